@@ -1,0 +1,119 @@
+//! Says who a plugin is and what it asks for.
+
+use std::time::Duration;
+
+use crate::glue::metadata_export as wit;
+
+pub use wit::WorkspaceAccess as Workspace;
+
+/// Starts a [`Manifest`] with the version and description in `Cargo.toml`, and the package's name
+/// unless one is given.
+#[macro_export]
+macro_rules! manifest {
+    () => {
+        $crate::manifest!(env!("CARGO_PKG_NAME"))
+    };
+    ($name:expr) => {
+        $crate::Manifest::new($name, env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"))
+    };
+}
+
+/// A plugin gets a capability only if it asks for it here and is also granted it.
+pub struct Manifest(wit::Manifest);
+
+impl Manifest {
+    pub fn new(name: &str, version: &str, description: &str) -> Self {
+        Self(wit::Manifest {
+            name: name.into(),
+            version: version.into(),
+            description: description.into(),
+            capabilities: wit::Capabilities {
+                http: Vec::new(),
+                secrets: Vec::new(),
+                workspace: None,
+                key_value: false,
+            },
+            settings: Vec::new(),
+            extra: "{}".into(),
+        })
+    }
+
+    /// Asks to reach `https://example.com`, its subdomains (`https://*.example.com`), the URL in a
+    /// setting (`setting:base_url`), or whichever origins are granted (`*`).
+    pub fn http(self, origin: &str) -> Self {
+        self.reach(origin, None)
+    }
+
+    /// Like [`Self::http`], with requests sent one at a time and `interval` apart across all users.
+    pub fn http_paced(self, origin: &str, interval: Duration) -> Self {
+        self.reach(origin, Some(interval.as_millis().try_into().unwrap_or(u32::MAX)))
+    }
+
+    fn reach(mut self, origin: &str, min_interval_ms: Option<u32>) -> Self {
+        self.0.capabilities.http.push(wit::HttpAccess { origin: origin.into(), min_interval_ms });
+        self
+    }
+
+    pub fn secret(mut self, secret: Secret) -> Self {
+        self.0.capabilities.secrets.push(secret.0);
+        self
+    }
+
+    /// Asks for the calling user's workspace, which `std::fs` then sees as `/`.
+    pub fn workspace(mut self, access: Workspace) -> Self {
+        self.0.capabilities.workspace = Some(access);
+        self
+    }
+
+    pub fn key_value(mut self) -> Self {
+        self.0.capabilities.key_value = true;
+        self
+    }
+
+    /// Declares a setting, to be read with [`crate::setting`].
+    pub fn setting(mut self, name: &str, description: &str, default: Option<&str>) -> Self {
+        self.0.settings.push(wit::Setting {
+            name: name.into(),
+            description: description.into(),
+            default_value: default.map(Into::into),
+        });
+        self
+    }
+}
+
+impl From<Manifest> for wit::Manifest {
+    fn from(manifest: Manifest) -> Self {
+        manifest.0
+    }
+}
+
+/// A credential that the host adds to requests for one origin. The plugin never sees its value.
+pub struct Secret(wit::Secret);
+
+impl Secret {
+    /// Sent to `origin` (or `setting:NAME`) as `Authorization: Bearer VALUE`.
+    pub fn bearer(name: &str, description: &str, origin: &str) -> Self {
+        Self(wit::Secret {
+            name: name.into(),
+            description: description.into(),
+            origin: origin.into(),
+            placement: header("authorization", "Bearer "),
+        })
+    }
+
+    /// Sends it in this header instead.
+    pub fn in_header(mut self, name: &str, prefix: &str) -> Self {
+        self.0.placement = header(name, prefix);
+        self
+    }
+
+    /// Sends it in this query parameter instead.
+    pub fn in_query(mut self, parameter: &str) -> Self {
+        self.0.placement = wit::SecretPlacement::Query(parameter.into());
+        self
+    }
+}
+
+fn header(name: &str, prefix: &str) -> wit::SecretPlacement {
+    wit::SecretPlacement::Header(wit::SecretHeader { name: name.into(), prefix: prefix.into() })
+}

@@ -1,0 +1,106 @@
+//! Stands in for the host under plain `cargo test`. Each test thread has its own.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+
+use crate::Result;
+use crate::http::{Request, Response};
+use crate::provider::{Decoder, Delta, Failure, Provider, Sample};
+
+type Server = Box<dyn FnMut(Request) -> Result<Response>>;
+
+thread_local! {
+    static SETTINGS: RefCell<HashMap<String, String>> = RefCell::default();
+    static VALUES: RefCell<[BTreeMap<String, Vec<u8>>; 2]> = RefCell::default();
+    static SERVER: RefCell<Option<Server>> = RefCell::default();
+}
+
+/// Gives a setting a value. The manifest's defaults do not apply in native tests.
+pub fn set_setting(name: &str, value: &str) {
+    SETTINGS.with_borrow_mut(|settings| settings.insert(name.into(), value.into()));
+}
+
+/// Answers the plugin's HTTP requests.
+pub fn serve_http(server: impl FnMut(Request) -> Result<Response> + 'static) {
+    SERVER.set(Some(Box::new(server)));
+}
+
+/// Puts a sample through an adapter as the host would, cutting the body at the offsets in `cuts`.
+/// Like the host, it stops at the first failure.
+pub fn decode<P: Provider>(sample: &Sample, cuts: &[usize]) -> Result<Vec<Delta>, Failure> {
+    let (_, mut decoder) = P::encode(sample.request.clone())?;
+    let mut ends: Vec<_> = cuts.iter().map(|cut| sample.body.len().min(*cut)).collect();
+    ends.push(sample.body.len());
+    ends.sort_unstable();
+
+    let mut deltas = Vec::new();
+    decoder.start(sample.status, &sample.headers);
+    let mut start = 0;
+    for end in ends {
+        decoder.feed(&sample.body[start..end], &mut deltas);
+        start = end;
+    }
+    decoder.finish(&mut deltas);
+    if let Some(failure) = deltas.iter().position(|delta| matches!(delta, Delta::Failure(_))) {
+        deltas.truncate(failure + 1);
+    }
+    Ok(deltas)
+}
+
+/// The same shapes as the generated imports.
+pub(crate) mod imports {
+    use super::*;
+
+    pub fn send(request: Request) -> Result<Response> {
+        SERVER.with_borrow_mut(|server| {
+            server.as_mut().ok_or("call `testing::serve_http` before sending a request")?(request)
+        })
+    }
+
+    pub mod log {
+        pub fn write(level: crate::host::Level, message: &str) {
+            eprintln!("{level:?}: {message}");
+        }
+    }
+
+    pub mod progress {
+        pub fn report(message: &str, _fraction: Option<f32>) {
+            eprintln!("progress: {message}");
+        }
+    }
+
+    pub mod settings {
+        pub fn get(name: &str) -> Option<String> {
+            super::SETTINGS.with_borrow(|settings| settings.get(name).cloned())
+        }
+    }
+
+    pub mod key_value {
+        use super::{BTreeMap, VALUES};
+        use crate::key_value::Scope;
+
+        type Values = BTreeMap<String, Vec<u8>>;
+
+        fn with<T>(scope: Scope, action: impl FnOnce(&mut Values) -> T) -> Result<T, String> {
+            Ok(VALUES.with_borrow_mut(|scopes| action(&mut scopes[scope as usize])))
+        }
+
+        pub fn get(scope: Scope, key: &str) -> Result<Option<Vec<u8>>, String> {
+            with(scope, |values| values.get(key).cloned())
+        }
+
+        pub fn set(scope: Scope, key: &str, value: &[u8]) -> Result<(), String> {
+            with(scope, |values| drop(values.insert(key.into(), value.into())))
+        }
+
+        pub fn delete(scope: Scope, key: &str) -> Result<(), String> {
+            with(scope, |values| drop(values.remove(key)))
+        }
+
+        pub fn keys(scope: Scope, prefix: &str) -> Result<Vec<String>, String> {
+            with(scope, |values| {
+                values.keys().filter(|key| key.starts_with(prefix)).cloned().collect()
+            })
+        }
+    }
+}
