@@ -1,0 +1,47 @@
+//! Speaks OpenAI's Chat Completions and embeddings, as its many imitators do.
+//!
+//! An adapter states its [`Quirks`] and calls [`encode`]. Requests hold only what was asked for.
+//! Replies are read leniently, but nothing unreadable is skipped. [`wire`] is the part that does
+//! not depend on the dialect, and also serves adapters of other formats.
+
+mod quirks;
+mod reply;
+mod request;
+mod settings;
+
+pub mod parameters;
+pub mod samples;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+pub mod wire;
+
+use pooka_plugin_sdk::provider::{Failure, HttpRequest, Request, Task};
+
+pub use quirks::Quirks;
+pub use settings::{ReasoningField, Settings};
+pub use wire::{Object, ProviderError, ResponseDecoder};
+
+use reply::{ChatReply, EmbeddingReply};
+
+/// An HTTP request, and the decoder for its response.
+pub type Exchange = Result<(HttpRequest, ResponseDecoder), Failure>;
+
+pub fn encode(quirks: impl Quirks, request: &Request) -> Exchange {
+    let options = request.parse_options()?;
+    let settings = quirks.settings(&options).overridden_by(&options)?;
+    match &request.task {
+        Task::Chat(chat) => {
+            let body = request::chat(&quirks, &settings, &request.model, chat, &options)?;
+            let reply = ChatReply::new(Box::new(quirks), &settings, chat, &options);
+            Ok((HttpRequest::json("chat/completions", &body)?, ResponseDecoder::new(reply)))
+        }
+        Task::Embed(inputs) => {
+            let body = request::embeddings(&settings, &request.model, inputs, &options);
+            let reply = EmbeddingReply::new(Box::new(quirks), inputs.len());
+            Ok((HttpRequest::json("embeddings", &body)?, ResponseDecoder::new(reply)))
+        }
+        Task::Other(_) => Err(wire::unknown_task()),
+    }
+}

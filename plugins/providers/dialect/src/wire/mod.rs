@@ -1,0 +1,14 @@
+//! What every adapter needs, whatever its format: framing, lenient JSON, errors and call ids.
+
+mod compose;
+mod decoder;
+mod errors;
+mod fingerprint;
+mod framing;
+mod json;
+
+pub use compose::{Object, input_schema, is_blank, is_image, object, omitted, parse_object};
+pub use decoder::{Ending, Reading, Reply, ResponseDecoder};
+pub use errors::{ProviderError, no_embeddings, unknown_task, unreadable};
+pub use fingerprint::{Fingerprint, substitute_call_id};
+pub use json::{Json, TextStream};
