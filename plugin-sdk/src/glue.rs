@@ -32,8 +32,11 @@ macro_rules! plugin {
         const _: () = {
             use $crate::glue;
 
-            #[allow(dead_code)]
             struct Plugin;
+
+            // Nothing is exported in a native build, where the plugin would look unused.
+            #[allow(dead_code)]
+            const USED: Plugin = Plugin;
 
             impl glue::metadata_export::Guest for Plugin {
                 fn get_manifest() -> glue::metadata_export::Manifest {

@@ -1,0 +1,118 @@
+//! Turns stored messages into a prompt that every provider accepts.
+
+use std::sync::Arc;
+
+use pooka_core::message::{Content, Message, Role, ToolCall, ToolResult};
+
+/// One system message, then whole turns in which each call is followed by exactly one result, in
+/// the order of the calls.
+pub fn build(system: &str, messages: &[Arc<Message>]) -> Vec<Arc<Message>> {
+    let extra = messages
+        .iter()
+        .filter(|message| message.role == Role::System)
+        .map(|message| message.text());
+    let system: Vec<_> =
+        [system.to_owned()].into_iter().chain(extra).filter(|it| !it.trim().is_empty()).collect();
+    let mut prompt = Vec::new();
+    if !system.is_empty() {
+        prompt.push(Arc::new(Message::of_text(Role::System, system.join("\n\n"))));
+    }
+    // A window may begin in the middle of a turn.
+    let start =
+        messages.iter().position(|message| message.role == Role::User).unwrap_or(messages.len());
+    for (index, message) in messages.iter().enumerate().skip(start) {
+        if message.role == Role::User || message.role == Role::Assistant && says_something(message)
+        {
+            prompt.push(message.clone());
+            prompt.extend(message.tool_calls().map(|call| {
+                let found = result_of(call, &messages[index + 1..]).cloned();
+                found.unwrap_or_else(|| {
+                    Arc::new(failed(call, "no result was recorded for this call").into())
+                })
+            }));
+        }
+    }
+    prompt
+}
+
+/// The calls of the last assistant message that have no result yet.
+pub fn open_calls(messages: &[Arc<Message>]) -> Vec<ToolCall> {
+    let Some(last) = messages.iter().rposition(|message| message.role != Role::Tool) else {
+        return Vec::new();
+    };
+    let open =
+        messages[last].tool_calls().filter(|call| result_of(call, &messages[last + 1..]).is_none());
+    open.cloned().collect()
+}
+
+pub fn failed(call: &ToolCall, why: &str) -> ToolResult {
+    ToolResult {
+        call_id: call.id.clone(),
+        name: call.name.clone(),
+        content: why.into(),
+        media: Vec::new(),
+        is_error: true,
+    }
+}
+
+fn result_of<'a>(call: &ToolCall, following: &'a [Arc<Message>]) -> Option<&'a Arc<Message>> {
+    let mut results = following.iter().take_while(|message| message.role == Role::Tool);
+    results.find(|message| message.tool_result().is_some_and(|result| result.call_id == call.id))
+}
+
+pub fn says_something(message: &Message) -> bool {
+    message.contents().any(|content| match content {
+        Content::Text(text) => !text.trim().is_empty(),
+        Content::Reasoning(_) => false,
+        _ => true,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn call(id: u8) -> ToolCall {
+        ToolCall { id: id.to_string(), name: "tool".into(), arguments: String::new() }
+    }
+
+    fn message() -> impl Strategy<Value = Arc<Message>> {
+        let calls = proptest::collection::btree_set(0..4u8, 1..4);
+        prop_oneof![
+            Just(Message::of_text(Role::User, "hi")),
+            Just(Message::of_text(Role::System, "be brief")),
+            Just(Message::of_text(Role::Assistant, " ")),
+            Just(Message::new(Role::Assistant, [Content::Reasoning("hm".into())])),
+            calls.prop_map(|ids| Message::new(
+                Role::Assistant,
+                ids.into_iter().map(|id| Content::ToolCall(call(id)))
+            )),
+            (0..4u8).prop_map(|id| failed(&call(id), "stored").into()),
+        ]
+        .prop_map(Arc::new)
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_history_gives_a_paired_prompt(history in proptest::collection::vec(message(), 0..16)) {
+            let prompt = build("system", &history);
+            let users = |messages: &[Arc<Message>]| messages.iter().filter(|it| it.role == Role::User).count();
+            prop_assert_eq!(users(&prompt), users(&history));
+            prop_assert!(prompt.get(1).is_none_or(|first| first.role == Role::User));
+
+            let mut rest = prompt[1..].iter();
+            while let Some(message) = rest.next() {
+                prop_assert!(matches!(message.role, Role::User | Role::Assistant) && says_something(message));
+                for call in message.tool_calls() {
+                    let answered = rest.next().and_then(|next| next.tool_result()).map(|result| &result.call_id);
+                    prop_assert_eq!(answered, Some(&call.id));
+                }
+            }
+        }
+    }
+}

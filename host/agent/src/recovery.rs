@@ -1,0 +1,58 @@
+//! Closes runs that their holder can no longer finish, so that their conversations can go on.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use pooka_core::event::{Entry, Event, RunStatus};
+use pooka_core::{Problem, Result, now_millis};
+use pooka_store::Store;
+use pooka_store::runs::{Lease, Run, Step};
+
+use crate::log::EventLog;
+use crate::prompt;
+use crate::turn::result_event;
+
+const UNKNOWN_OUTCOME: &str = "the server stopped during this call, so its outcome is unknown; \
+                               check before repeating anything that changes things";
+
+/// Marks a running run as interrupted, with a result for each call that it left open, and gives the
+/// events that this adds. `None` when the run has ended or changed hands meanwhile.
+pub async fn interrupt(store: &Store, run: &Run, lease: Lease) -> Result<Option<Vec<Entry>>> {
+    let Some(current) = store.run(&run.owner, &run.id).await? else { return Ok(None) };
+    if current.status != RunStatus::Running
+        || current.lease.node != run.lease.node && current.lease.node != lease.node
+    {
+        return Ok(None);
+    }
+    let Some(mut run) = store.claim_run(&current, lease).await? else { return Ok(None) };
+    let messages: Vec<_> =
+        store.messages_of(&run).await?.into_iter().map(|it| Arc::new(it.message)).collect();
+    let results: Vec<_> = prompt::open_calls(&messages)
+        .iter()
+        .map(|call| prompt::failed(call, UNKNOWN_OUTCOME))
+        .collect();
+
+    let log = EventLog::new(Vec::new(), run.fence);
+    let events = results.iter().map(|result| result_event(result, Instant::now()));
+    let entries = log.stage(events.chain([last_event(&run)]).collect());
+    let messages: Vec<_> = results.into_iter().map(|result| Arc::new(result.into())).collect();
+    run.status = RunStatus::Interrupted;
+    run.finished_at = Some(now_millis());
+    run.outcome.error = Some(interrupted(&run));
+    let step = Step { messages: &messages, entries: &entries[..entries.len() - 1] };
+    Ok(store.commit_step(&run, step).await?.then_some(entries))
+}
+
+/// Not stored, because the run may yet be resumed and go on.
+pub fn last_event(run: &Run) -> Event {
+    Event::RunFailed { error: interrupted(run) }
+}
+
+fn interrupted(run: &Run) -> Problem {
+    let detail = format!(
+        "the run was interrupted, as the server stopped or could not store it; send a new message, or carry on \
+         with `POST /v1/runs/{}/resume`",
+        run.id
+    );
+    Problem::new(503, "interrupted", detail)
+}

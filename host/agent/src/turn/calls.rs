@@ -1,0 +1,147 @@
+//! Runs one reply's tool calls.
+//!
+//! They run at the same time, except that a call which writes the workspace keeps its place among
+//! the others. A result with a side effect behind it is committed as soon as it is known.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use pooka_core::event::Event;
+use pooka_core::message::{Message, ToolCall, ToolResult};
+use pooka_core::tool::{Progress, Tool, ToolOutput};
+use pooka_core::{Result, shorten};
+use serde_json::{Map, Value};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::Turn;
+use crate::prompt::failed;
+
+struct Ready {
+    call: ToolCall,
+    tool: Box<dyn Tool>,
+    arguments: Map<String, Value>,
+}
+
+struct Running {
+    call: ToolCall,
+    started: Instant,
+    read_only: bool,
+    ordered: bool,
+}
+
+impl Turn {
+    pub(super) async fn call_tools(&mut self, calls: Vec<ToolCall>) -> Result<()> {
+        let mut results = Vec::new();
+        let mut waiting = VecDeque::new();
+        for call in calls {
+            match self.prepare(&call) {
+                Ok((tool, arguments)) => waiting.push_back(Ready { call, tool, arguments }),
+                Err(why) => results.push(self.announce(failed(&call, &why), Instant::now())),
+            }
+        }
+
+        let (progress, mut reports) = mpsc::unbounded_channel();
+        let mut tasks = JoinSet::new();
+        let mut running = HashMap::new();
+        while !self.cancel.is_cancelled() {
+            while let Some(ready) = waiting.pop_front_if(|next: &mut Ready| {
+                running.is_empty()
+                    || !next.tool.is_ordered() && !running.values().any(|it: &Running| it.ordered)
+            }) {
+                let Ready { call, tool, arguments } = ready;
+                let (read_only, ordered) = (tool.spec().read_only, tool.is_ordered());
+                let (toolbox, progress) = (self.toolbox.clone(), reporter(&call, progress.clone()));
+                let task =
+                    tasks.spawn(async move { toolbox.call(&*tool, arguments, progress).await });
+                running.insert(
+                    task.id(),
+                    Running { call, started: Instant::now(), read_only, ordered },
+                );
+            }
+            let (id, output) = tokio::select! {
+                biased;
+                Some(report) = reports.recv() => {
+                    self.log.emit(report);
+                    continue;
+                }
+                joined = tasks.join_next_with_id() => match joined {
+                    Some(Ok(ended)) => ended,
+                    Some(Err(error)) => (error.id(), ToolOutput::error("the server failed during this call")),
+                    None => break,
+                },
+                () = self.cancel.cancelled() => break,
+            };
+            let Some(Running { call, started, read_only, .. }) = running.remove(&id) else {
+                continue;
+            };
+            let ToolOutput { content, is_error, media } = output;
+            let result = ToolResult { call_id: call.id, name: call.name, content, media, is_error };
+            if read_only {
+                results.push(self.announce(result, started));
+            } else {
+                let event = result_event(&result, started);
+                results.push(Arc::new(result.into()));
+                self.commit(std::mem::take(&mut results), vec![event]).await?;
+            }
+        }
+
+        tasks.shutdown().await;
+        for Running { call, started, read_only, .. } in running.into_values() {
+            let effect = if read_only { "" } else { "; it may have taken effect" };
+            results.push(self.announce(
+                failed(&call, &format!("the run was cancelled during this call{effect}")),
+                started,
+            ));
+        }
+        for Ready { call, .. } in waiting {
+            results.push(
+                self.announce(
+                    failed(&call, "the run was cancelled before this call"),
+                    Instant::now(),
+                ),
+            );
+        }
+        if results.is_empty() { Ok(()) } else { self.commit(results, Vec::new()).await }
+    }
+
+    /// The error is for the model to read.
+    fn prepare(&self, call: &ToolCall) -> Result<(Box<dyn Tool>, Map<String, Value>), String> {
+        let tool = self.toolbox.find(&call.name).map_err(|problem| problem.to_string())?;
+        let arguments = call.parse_arguments().map_err(|error| {
+            format!(
+                "the arguments are not one whole JSON object ({error}), so nothing was run; call `{}` again. \
+                 They were: {}",
+                call.name,
+                shorten(&call.arguments, 200)
+            )
+        })?;
+        Ok((tool, arguments))
+    }
+
+    fn announce(&self, result: ToolResult, started: Instant) -> Arc<Message> {
+        self.log.emit(result_event(&result, started));
+        Arc::new(result.into())
+    }
+}
+
+/// Reports go through the loop, which is the log's only writer.
+fn reporter(call: &ToolCall, reports: mpsc::UnboundedSender<Event>) -> Progress {
+    let call_id = call.id.clone();
+    Some(Arc::new(move |message, fraction| {
+        let _ = reports.send(Event::ToolProgress { call_id: call_id.clone(), message, fraction });
+    }))
+}
+
+pub fn result_event(result: &ToolResult, started: Instant) -> Event {
+    let ToolResult { call_id, name, content, media, is_error } = result.clone();
+    Event::ToolResult {
+        call_id,
+        name,
+        content,
+        is_error,
+        media,
+        duration_ms: started.elapsed().as_millis() as u64,
+    }
+}

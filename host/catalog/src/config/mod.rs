@@ -1,0 +1,205 @@
+//! `pooka.toml`. Every key has a default, and an unknown key is an error.
+
+mod environment;
+mod parse;
+
+use std::collections::BTreeMap;
+use std::num::{NonZeroU16, NonZeroU32};
+
+use pooka_core::address::OriginPattern;
+use pooka_core::grants::Grants;
+use pooka_core::plugin::WorkspaceAccess;
+use pooka_core::{Owner, Seconds};
+use pooka_sandbox::{Capacity, Limits};
+use serde::Deserialize;
+use toml::Spanned;
+
+pub use environment::Environment;
+
+use crate::models::ModelSpec;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub runs: Runs,
+    pub http: Http,
+    pub transport: Transport,
+    pub sandbox: Limits,
+    pub capacity: Capacity,
+    pub rollouts: Rollouts,
+    pub policy: Policy,
+    pub(crate) models: BTreeMap<Spanned<String>, ModelSpec>,
+    pub(crate) plugins: BTreeMap<String, Grants>,
+    /// The file as written, to find line numbers in.
+    #[serde(skip)]
+    pub(crate) text: FileText,
+}
+
+#[derive(Clone, Default, PartialEq, serde::Serialize, Deserialize)]
+pub(crate) struct FileText(pub String);
+
+impl std::fmt::Debug for FileText {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("(may hold keys)")
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Runs {
+    pub max_concurrent: NonZeroU32,
+    /// How long a run waits for a place before it gets 429.
+    pub queue_seconds: Seconds,
+    /// Rounds of tool calls, after which the model must answer.
+    pub max_iterations: NonZeroU16,
+    pub stream_reasoning: bool,
+    /// How long a run goes on with nobody listening: enough to reload a page or change networks.
+    pub grace_seconds: Seconds,
+    /// How long SIGTERM lets runs finish: within the 30 s that orchestrators usually allow.
+    pub drain_seconds: Seconds,
+    /// Earlier messages sent to the model, cut back to the start of a turn.
+    pub history_messages: u32,
+    pub system_prompt: String,
+}
+
+impl Default for Runs {
+    fn default() -> Self {
+        Self {
+            max_concurrent: NonZeroU32::new(1024).unwrap(),
+            queue_seconds: Seconds::new(5),
+            max_iterations: NonZeroU16::new(10).unwrap(),
+            stream_reasoning: true,
+            grace_seconds: Seconds::new(20),
+            drain_seconds: Seconds::new(25),
+            history_messages: 100,
+            system_prompt:
+                "You are Pooka, a helpful assistant. Use a tool when one fits the task. \
+                            Answer in the user's language."
+                    .into(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Http {
+    /// A JSON body. 4 MiB of text is about a million tokens.
+    pub body_mib: NonZeroU16,
+    /// A body of the OpenAI API, which may hold images.
+    pub gateway_body_mib: NonZeroU16,
+    /// Below the 30 to 60 s after which proxies drop a silent connection.
+    pub heartbeat_seconds: Seconds,
+}
+
+impl Default for Http {
+    fn default() -> Self {
+        Self {
+            body_mib: NonZeroU16::new(4).unwrap(),
+            gateway_body_mib: NonZeroU16::new(32).unwrap(),
+            heartbeat_seconds: Seconds::new(10),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Transport {
+    pub connect_seconds: Seconds,
+    /// Between two reads. A model on a CPU can be silent for minutes while it reads its prompt.
+    pub idle_seconds: Seconds,
+    /// For a whole exchange; keep-alives do not extend it.
+    pub total_seconds: Seconds,
+    pub retries: u8,
+    /// The first pause before a retry. It doubles each time.
+    pub backoff_seconds: Seconds,
+    /// A provider that asks for a longer pause is not retried.
+    pub max_retry_after_seconds: Seconds,
+    /// The decoded text of one reply.
+    pub reply_mib: NonZeroU16,
+}
+
+impl Default for Transport {
+    fn default() -> Self {
+        Self {
+            connect_seconds: Seconds::new(10),
+            idle_seconds: Seconds::new(300),
+            total_seconds: Seconds::new(1800),
+            retries: 2,
+            backoff_seconds: Seconds(std::time::Duration::from_millis(500)),
+            max_retry_after_seconds: Seconds::new(30),
+            reply_mib: NonZeroU16::new(8).unwrap(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rollouts {
+    /// The share of runs that a new adapter starts with, unless its upload names one.
+    pub canary_percent: Percent,
+    /// Failures of its own after which a new adapter is rolled back.
+    pub strikes: NonZeroU16,
+    /// Good exchanges, once it serves everything, after which it is no longer watched.
+    pub trial_exchanges: NonZeroU32,
+}
+
+impl Default for Rollouts {
+    fn default() -> Self {
+        Self {
+            canary_percent: Percent(100),
+            strikes: NonZeroU16::new(3).unwrap(),
+            trial_exchanges: NonZeroU32::new(1000).unwrap(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, utoipa::ToSchema)]
+#[serde(try_from = "u32")]
+pub struct Percent(pub(crate) u8);
+
+impl TryFrom<u32> for Percent {
+    type Error = &'static str;
+
+    fn try_from(percent: u32) -> Result<Self, Self::Error> {
+        (percent <= 100).then_some(Self(percent as u8)).ok_or("expected a percentage from 0 to 100")
+    }
+}
+
+/// What users may do without an admin.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    /// Public origins that users' own plugins and models may reach.
+    pub allow_http: Vec<OriginPattern>,
+    /// Private origins, each with the users who may reach it.
+    pub private_origins: BTreeMap<OriginPattern, Vec<String>>,
+    pub workspace: WorkspaceAccess,
+    pub max_plugins: u32,
+    pub max_models: u32,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            allow_http: vec![OriginPattern::Any],
+            private_origins: BTreeMap::new(),
+            workspace: WorkspaceAccess::Write,
+            max_plugins: 1000,
+            max_models: 100,
+        }
+    }
+}
+
+impl Policy {
+    pub(crate) fn allows_private(&self, user: &Owner, wanted: &OriginPattern) -> bool {
+        self.private_origins.iter().any(|(origin, users)| {
+            origin.covers(wanted) && users.iter().any(|entry| user.is_named_by(entry))
+        })
+    }
+
+    pub(crate) fn allows(&self, user: &Owner, wanted: &OriginPattern) -> bool {
+        self.allows_private(user, wanted)
+            || !wanted.is_plainly_private()
+                && self.allow_http.iter().any(|origin| origin.covers(wanted))
+    }
+}

@@ -1,0 +1,337 @@
+//! Installs, changes and removes plugins. Whatever is refused leaves what was serving as it was.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use pooka_core::grants::Grants;
+use pooka_core::ids::check_name;
+use pooka_core::{Digest, Owner, Problem, Result, now_millis, shorten};
+use pooka_store::installs::{Install, InstallState, Source, Trial};
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::config::Percent;
+use crate::models::Models;
+use crate::rollout::Rehearsal;
+use crate::{Actor, Build, Catalog, Plugin, Shelf, grants};
+
+/// A binary that is to be installed.
+pub struct Offer {
+    pub owner: Owner,
+    /// Without one, the manifest's.
+    pub name: Option<String>,
+    pub bytes: Bytes,
+    pub source: Source,
+    pub canary_percent: Option<Percent>,
+    /// Check and rehearse it, and change nothing.
+    pub dry_run: bool,
+    /// Install an adapter although its rehearsal failed.
+    pub force: bool,
+}
+
+impl Offer {
+    pub fn new(owner: Owner, name: Option<String>, bytes: Bytes, source: Source) -> Self {
+        Self { owner, name, bytes, source, canary_percent: None, dry_run: false, force: false }
+    }
+}
+
+pub struct Published {
+    pub plugin: Plugin,
+    pub is_new: bool,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PluginChange {
+    pub enabled: Option<bool>,
+    /// Each field given replaces the earlier one. Secrets and settings change by name; `""` removes a
+    /// secret and null a setting.
+    pub grants: Option<Grants>,
+    /// For an adapter on trial. 100 promotes it.
+    pub canary_percent: Option<Percent>,
+}
+
+impl Catalog {
+    /// Returns once the plugin is usable.
+    pub async fn install(&self, actor: &Actor, offer: Offer) -> Result<Published> {
+        offer.name.as_deref().map(|name| check_name("plugin name", name)).transpose()?;
+        let build = self.add_build(&offer.owner, offer.bytes.clone()).await?;
+        let name = offer.name.clone().unwrap_or_else(|| build.description.manifest.name.clone());
+        if name.is_empty() {
+            return Err(Problem::invalid(
+                "this binary has no manifest to name it; add `?name=NAME`",
+            ));
+        }
+        check_name("plugin name", &name)?;
+        let current = self.shelf(&offer.owner).await?.plugins.get(&name).cloned();
+        let rehearsal = self.rehearse(&offer.owner, &name, current.as_deref(), &build).await?;
+        if let Some(rehearsal) = rehearsal.as_ref().filter(|_| !offer.force && !offer.dry_run) {
+            rehearsal.verdict()?;
+        }
+
+        let _changing = self.changing.lock().await;
+        let shelf = self.shelf(&offer.owner).await?;
+        self.check_place(&shelf, actor, &offer, &name, &build)?;
+        let current = shelf.plugins.get(&name);
+        let install = next_install(&shelf, &offer, &name, &build, rehearsal);
+        if offer.dry_run {
+            let plugin = self.plugin(install, Some(build), &shelf.config).await?;
+            return Ok(Published { plugin, is_new: false });
+        }
+        let detail = json!({
+            "digest": build.digest,
+            "version": build.description.manifest.version,
+            "previous": install.state.previous,
+            "canary_percent": install.state.trial.as_ref().map(|trial| trial.percent),
+        });
+        self.tallies.restart(&install.owner, &name, install.state.previous.as_ref());
+        let plugin = self.save(&shelf, install, Some(build)).await?;
+        self.audit(&offer.owner, actor, "plugin.installed", &name, detail).await;
+        Ok(Published { plugin, is_new: current.is_none() })
+    }
+
+    fn check_place(
+        &self,
+        shelf: &Shelf,
+        actor: &Actor,
+        offer: &Offer,
+        name: &str,
+        build: &Build,
+    ) -> Result<()> {
+        let current = shelf.plugins.get(name);
+        if offer.source == Source::Upload
+            && current.is_some_and(|it| it.install.state.source == Source::File)
+        {
+            return Err(defined_by_file(name, "replace that file"));
+        }
+        self.check_clash(shelf, name, build)?;
+        let most = shelf.config.policy.max_plugins;
+        if current.is_none() && !actor.is_admin && shelf.plugins.len() >= most as usize {
+            let detail = format!("you may install {most} plugins; remove one, or ask an admin");
+            return Err(Problem::new(403, "quota_exceeded", detail));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_clash(&self, shelf: &Shelf, name: &str, build: &Build) -> Result<()> {
+        let owner = &shelf.owner;
+        if let Some(clash) =
+            self.server.load().clash(owner, name, build).or_else(|| shelf.clash(owner, name, build))
+        {
+            let replace =
+                "; to replace a server-wide plugin, an admin uploads with `?scope=server`";
+            let detail = format!(
+                "{clash}; rename one of them{}",
+                if owner.is_server() { "" } else { replace }
+            );
+            return Err(Problem::new(409, "name_clash", detail));
+        }
+        Ok(())
+    }
+
+    pub async fn change_plugin(
+        &self,
+        actor: &Actor,
+        owner: &Owner,
+        name: &str,
+        change: PluginChange,
+    ) -> Result<Plugin> {
+        let _changing = self.changing.lock().await;
+        let shelf = self.shelf(owner).await?;
+        let plugin = shelf.plugins.get(name).ok_or_else(|| no_such_plugin(name))?;
+        let mut install = plugin.install.clone();
+        // Secrets serialise masked.
+        let detail = json!({
+            "enabled": change.enabled,
+            "grants": change.grants,
+            "canary_percent": change.canary_percent.map(|percent| percent.0),
+        });
+        if let Some(enabled) = change.enabled {
+            if install.state.locked && !actor.is_admin {
+                return Err(Problem::forbidden(
+                    "an admin disabled this plugin; ask one to enable it",
+                ));
+            }
+            install.state.disabled = !enabled;
+            install.state.locked = !enabled && actor.is_admin;
+        }
+        if let Some(change) = change.grants {
+            grants::apply(&mut install, change, actor, &shelf.config)?;
+        }
+        if let Some(Percent(percent)) = change.canary_percent {
+            let idle = || {
+                Problem::new(
+                    409,
+                    "no_rollout",
+                    format!("`{name}` has no new version on trial; upload one"),
+                )
+            };
+            install.state.trial.as_mut().ok_or_else(idle)?.percent = percent;
+        }
+        let plugin = self.save(&shelf, install, plugin.build.clone()).await?;
+        self.audit(owner, actor, "plugin.changed", name, detail).await;
+        Ok(plugin)
+    }
+
+    /// Removing a replacement brings the bundled plugin back. That one is part of the binary, so
+    /// removing it switches it off.
+    pub async fn remove_plugin(
+        &self,
+        actor: &Actor,
+        owner: &Owner,
+        name: &str,
+        asked_by: Source,
+    ) -> Result<()> {
+        let changing = self.changing.lock().await;
+        let shelf = self.shelf(owner).await?;
+        let state = &shelf.plugins.get(name).ok_or_else(|| no_such_plugin(name))?.install.state;
+        if state.source == Source::File && asked_by != Source::File {
+            return Err(defined_by_file(name, "delete that file, or disable the plugin"));
+        }
+        if state.locked && !actor.is_admin {
+            return Err(Problem::forbidden("an admin disabled this plugin; ask one to remove it"));
+        }
+        if owner.is_server() && self.bundled.contains_key(name) {
+            drop(changing);
+            if state.source != Source::Bundled {
+                return self.install(actor, self.bundled_offer(name)).await.map(drop);
+            }
+            let off = PluginChange { enabled: Some(false), ..PluginChange::default() };
+            return self.change_plugin(actor, owner, name, off).await.map(drop);
+        }
+        self.store.delete_install(owner, name).await?;
+        let mut shelf = Shelf::clone(&shelf);
+        shelf.remove(name);
+        shelf.models = Models::of(&shelf, &self.environment);
+        self.publish(shelf);
+        self.logs.forget(owner, name);
+        self.audit(owner, actor, "plugin.removed", name, json!({})).await;
+        Ok(())
+    }
+
+    /// Records why a file was not imported, or that it is gone. The build that was serving goes on.
+    pub(crate) async fn note_refusal(
+        &self,
+        name: &str,
+        refused: Option<(Digest, &Problem)>,
+    ) -> Result<()> {
+        let _changing = self.changing.lock().await;
+        let shelf = self.server.load_full();
+        let current = shelf.plugins.get(name);
+        let mut install = current
+            .map_or_else(|| blank(&shelf.owner, name, Source::File), |it| it.install.clone());
+        install.state.refused = refused.is_some();
+        (install.state.offered, install.state.error) =
+            refused.map(|(it, why)| (it, why.to_string())).unzip();
+        self.save(&shelf, install, current.and_then(|it| it.build.clone())).await.map(drop)
+    }
+
+    /// Brings the bundled plugins in line with this binary, except those that an admin replaced.
+    pub(crate) async fn install_bundled(&self) -> Result<()> {
+        let (shelf, actor) = (self.server.load_full(), Actor::system("bundle"));
+        for (name, plugin) in &shelf.plugins {
+            if plugin.install.state.source == Source::Bundled && !self.bundled.contains_key(name) {
+                self.remove_plugin(&actor, &shelf.owner, name, Source::Bundled).await?;
+            }
+        }
+        let outdated = self.bundled.iter().filter(|(name, bundled)| {
+            shelf.plugins.get(*name).map(|plugin| &plugin.install).is_none_or(|install| {
+                install.state.source == Source::Bundled
+                    && install.state.bundled.as_ref() != Some(&bundled.digest)
+            })
+        });
+        let installs = outdated.map(async |(name, _)| {
+            match self.install(&actor, self.bundled_offer(name)).await {
+                // An admin's plugin has a tool of the same name, and was there first.
+                Err(clash) if clash.code == "name_clash" => {
+                    Ok(tracing::warn!("bundled plugin `{name}`: {clash}"))
+                }
+                other => other.map(drop),
+            }
+        });
+        futures::future::try_join_all(installs).await.map(drop)
+    }
+
+    fn bundled_offer(&self, name: &str) -> Offer {
+        let offer = Offer::new(
+            Owner::server(),
+            Some(name.into()),
+            self.bundled[name].bytes.clone(),
+            Source::Bundled,
+        );
+        Offer { force: true, canary_percent: Some(Percent(100)), ..offer }
+    }
+
+    /// Writes an install and serves it. The caller holds `changing`.
+    pub(crate) async fn save(
+        &self,
+        shelf: &Shelf,
+        mut install: Install,
+        build: Option<Arc<Build>>,
+    ) -> Result<Plugin> {
+        install.digest = build.as_ref().map(|build| build.digest.clone());
+        install.updated_at = now_millis();
+        let plugin = self.plugin(install, build, &shelf.config).await?;
+        self.store.put_install(&plugin.install).await?;
+        let mut shelf = shelf.clone();
+        shelf.put(plugin.clone());
+        shelf.models = Models::of(&shelf, &self.environment);
+        self.publish(shelf);
+        Ok(plugin)
+    }
+}
+
+fn next_install(
+    shelf: &Shelf,
+    offer: &Offer,
+    name: &str,
+    build: &Build,
+    rehearsal: Option<Rehearsal>,
+) -> Install {
+    let current = shelf.plugins.get(name);
+    let mut install =
+        current.map_or_else(|| blank(&offer.owner, name, offer.source), |it| it.install.clone());
+    let state = &mut install.state;
+    state.source = offer.source;
+    (state.error, state.refused) = (None, false);
+    state.offered = (offer.source == Source::File).then(|| build.digest.clone());
+    state.bundled = (offer.source == Source::Bundled).then(|| build.digest.clone());
+    if install.digest.as_ref() != Some(&build.digest) {
+        // A canary that never served everything is no place to roll back to.
+        if state.trial.as_ref().is_none_or(|trial| trial.percent == 100) {
+            state.previous = install.digest.clone();
+        }
+        state.previous.take_if(|previous| *previous == build.digest);
+        let percent = offer.canary_percent.unwrap_or(shelf.config.rollouts.canary_percent).0;
+        let compared =
+            rehearsal.is_some() && build.description.provider.is_some() && state.previous.is_some();
+        state.trial = compared.then(|| Trial { percent, started_at: now_millis() });
+        state.rehearsal = rehearsal.map(|rehearsal| json!(rehearsal));
+    }
+    install.digest = Some(build.digest.clone());
+    install
+}
+
+fn blank(owner: &Owner, name: &str, source: Source) -> Install {
+    Install {
+        owner: owner.clone(),
+        name: name.into(),
+        publisher: owner.clone(),
+        digest: None,
+        state: InstallState { source, ..InstallState::default() },
+        grants: Grants::default(),
+        updated_at: now_millis(),
+    }
+}
+
+pub(crate) fn no_such_plugin(name: &str) -> Problem {
+    let detail =
+        format!("there is no plugin `{}`; `GET /v1/plugins` lists them", shorten(name, 80));
+    Problem::new(404, "plugin_not_found", detail)
+}
+
+fn defined_by_file(name: &str, next_step: &str) -> Problem {
+    let detail = format!("`{name}` comes from a file in the server's data folder; {next_step}");
+    Problem::new(409, "defined_by_file", detail)
+}

@@ -1,0 +1,201 @@
+//! Models made through the API: the server's by an admin, and users' own.
+
+use std::sync::Arc;
+
+use pooka_core::{Owner, Problem, Result, Secret, shorten};
+use pooka_store::documents::Document;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::spec::{lookup_key, parse_base_url};
+use super::{DefaultFor, ModelEntry, ModelSource, ModelSpec, Models};
+use crate::{Actor, Catalog, Shelf, View};
+
+/// Keys serialise masked, so this keeps the real one beside the rest. The store encrypts it all.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredModel {
+    spec: ModelSpec,
+    api_key: Option<String>,
+    pub vouched: bool,
+}
+
+impl Document for StoredModel {
+    const KIND: &str = "model";
+}
+
+impl StoredModel {
+    pub fn spec(&self) -> ModelSpec {
+        ModelSpec { api_key: self.api_key.as_deref().map(Secret::new), ..self.spec.clone() }
+    }
+}
+
+impl Catalog {
+    /// Creates or changes a model. `change` gets the definition so far, if there is one.
+    pub async fn save_model(
+        self: &Arc<Self>,
+        actor: &Actor,
+        owner: &Owner,
+        name: &str,
+        change: impl FnOnce(Option<ModelSpec>) -> Result<ModelSpec>,
+    ) -> Result<Arc<ModelEntry>> {
+        let _changing = self.changing.lock().await;
+        let view = self.view(owner).await?;
+        let shelf = &view.own;
+        check_not_in_file(shelf, name)?;
+        let stored = shelf.stored_models.iter().find(|it| lookup_key(&it.name) == lookup_key(name));
+        let name = stored.map_or(name.trim(), |stored| &stored.name);
+        let before = stored.map(|stored| stored.body.spec());
+        let mut spec = change(before.clone())?;
+        // A client that sends back what it was shown means to keep the key.
+        let kept_key = before.as_ref().and_then(|before| before.api_key.clone());
+        if spec.api_key.as_ref().map(Secret::expose)
+            == kept_key.as_ref().map(Secret::masked).as_deref()
+        {
+            spec.api_key = kept_key;
+        }
+        if stored.is_none()
+            && !actor.is_admin
+            && shelf.stored_models.len() >= shelf.config.policy.max_models as usize
+        {
+            let detail = format!(
+                "you may have {} models; delete one, or ask an admin",
+                shelf.config.policy.max_models
+            );
+            return Err(Problem::new(403, "quota_exceeded", detail));
+        }
+        // An admin's word covers the URL that they wrote, and never an adapter's default.
+        let same_url = before.as_ref().is_some_and(|before| before.base_url == spec.base_url);
+        let vouched = spec.base_url.is_some()
+            && if same_url {
+                stored.is_some_and(|stored| stored.body.vouched)
+            } else {
+                actor.is_admin
+            };
+        self.check_model(&view, name, &spec, vouched)?;
+
+        // Naming a new default takes the role from the old one.
+        for other in shelf.stored_models.iter().filter(|other| other.name != name) {
+            let rival = &other.body.spec;
+            if spec.default != DefaultFor::Everything(false)
+                && (rival.default, rival.kind) == (spec.default, spec.kind)
+            {
+                let mut demoted = other.body.clone();
+                demoted.spec.default = DefaultFor::Everything(false);
+                self.store.put_document(owner, &other.name, &demoted).await?;
+            }
+        }
+        let detail = json!(spec);
+        let api_key = spec.api_key.take().map(|key| key.expose().to_owned());
+        self.store.put_document(owner, name, &StoredModel { spec, api_key, vouched }).await?;
+        let models = self.reread_models(shelf).await?;
+        self.audit(owner, actor, "model.saved", name, detail).await;
+        models.find(name).cloned().ok_or_else(|| Problem::internal("a saved model is missing"))
+    }
+
+    pub async fn delete_model(&self, actor: &Actor, owner: &Owner, name: &str) -> Result<()> {
+        let _changing = self.changing.lock().await;
+        let shelf = self.shelf(owner).await?;
+        check_not_in_file(&shelf, name)?;
+        let Some(entry) = shelf.models.find(name) else {
+            let detail =
+                format!("you have no model `{}`; `GET /v1/models` lists them", shorten(name, 80));
+            return Err(Problem::new(404, "model_not_found", detail));
+        };
+        if entry.source == ModelSource::Environment {
+            let detail = format!(
+                "`{}` comes from an environment variable; unset it and restart",
+                entry.name
+            );
+            return Err(Problem::new(409, "defined_by_environment", detail));
+        }
+        self.store.delete_document::<StoredModel>(owner, &entry.name).await?;
+        self.reread_models(&shelf).await?;
+        self.audit(owner, actor, "model.deleted", &entry.name, json!({})).await;
+        Ok(())
+    }
+
+    fn check_model(&self, view: &View, name: &str, spec: &ModelSpec, vouched: bool) -> Result<()> {
+        let is_server = view.user.is_server();
+        let texts = [spec.api_key.as_ref().map(Secret::expose), spec.base_url.as_deref()];
+        if !is_server && texts.into_iter().flatten().any(|text| text.contains("${")) {
+            return Err(Problem::invalid(
+                "only a server-wide model can use `${NAME}`; send the value itself",
+            ));
+        }
+        if !is_server && spec.users.is_some() {
+            return Err(Problem::invalid(
+                "`users` applies to server-wide models only; leave it out",
+            ));
+        }
+        let spec = spec.expanded(&self.environment).map_err(Problem::invalid)?;
+        spec.check(name).map_err(Problem::invalid)?;
+
+        let is_this = |entry: &ModelEntry| {
+            entry.owner == view.user && lookup_key(&entry.name) == lookup_key(name)
+        };
+        let find = |name: &str| {
+            if is_server { view.server.models.find(name) } else { view.model(name).ok() }
+        };
+        // An admin may take over a name that only the environment gives.
+        let yields = |entry: &ModelEntry| {
+            is_this(entry) || is_server && entry.source == ModelSource::Environment
+        };
+        if let Some((taken, holder)) = spec
+            .names(name)
+            .find_map(|it| find(&it).filter(|it| !yields(it)).map(|holder| (it, holder)))
+        {
+            let detail =
+                format!("`{taken}` already means model `{}`; choose another name", holder.name);
+            return Err(Problem::new(409, "name_clash", detail));
+        }
+        if let Some(unknown) = spec.fallbacks.iter().find(|fallback| find(fallback).is_none()) {
+            return Err(Problem::invalid(format!(
+                "the fallback `{unknown}` is not a model; add it first"
+            )));
+        }
+        let rival = view.own.models.entries.iter().find(|entry| {
+            entry.source == ModelSource::File
+                && (entry.spec.default, entry.spec.kind) == (spec.default, spec.kind)
+        });
+        if let Some(rival) = rival.filter(|_| spec.default != DefaultFor::Everything(false)) {
+            let detail =
+                format!("pooka.toml makes `{}` the default; change that there", rival.name);
+            return Err(Problem::new(409, "defined_by_file", detail));
+        }
+
+        let (owner, source) = (view.user.clone(), ModelSource::Api);
+        let entry = ModelEntry {
+            name: name.into(),
+            owner,
+            source,
+            spec,
+            vouched,
+            error: None,
+            created_at: 0,
+        };
+        let (_, about) = view.adapter(&entry).map_err(Problem::invalid)?;
+        let base_url = entry.spec.base_url.as_deref().or(about.default_base_url.as_deref());
+        let base_url = base_url
+            .ok_or_else(|| Problem::invalid("this adapter has no default URL; set `base_url`"))?;
+        view.trust(&entry, &parse_base_url(base_url).map_err(Problem::invalid)?).map(drop)
+    }
+
+    async fn reread_models(&self, shelf: &Shelf) -> Result<Models> {
+        let mut shelf =
+            Shelf { stored_models: self.store.documents(&shelf.owner).await?, ..shelf.clone() };
+        let models = Models::of(&shelf, &self.environment);
+        shelf.models = models.clone();
+        self.publish(shelf);
+        Ok(models)
+    }
+}
+
+fn check_not_in_file(shelf: &Shelf, name: &str) -> Result<()> {
+    match shelf.models.find(name).filter(|entry| entry.source == ModelSource::File) {
+        Some(entry) => {
+            let detail = format!("pooka.toml defines model `{}`; change it there", entry.name);
+            Err(Problem::new(409, "defined_by_file", detail))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,161 @@
+//! Which models exist, and what each name means.
+//!
+//! The server's come from four places. Where two use one name, the earlier here wins:
+//! `pooka.toml`, the admin API, `LLM_MODEL`, and the lists of adapters whose key variable is set.
+
+mod manage;
+mod route;
+mod spec;
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use pooka_core::plugin::ProviderDescription;
+use pooka_core::{Owner, Secret};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+pub(crate) use manage::StoredModel;
+pub use route::{Adapter, Route, Trust};
+pub use spec::{DefaultFor, ModelSpec, Purpose, check_parameters};
+
+use crate::Shelf;
+use crate::config::Environment;
+
+#[derive(Debug, Clone)]
+pub struct ModelEntry {
+    pub name: String,
+    pub owner: Owner,
+    pub source: ModelSource,
+    /// With `${NAME}` replaced.
+    pub spec: ModelSpec,
+    /// An admin chose this user's base URL, so the policy for users does not bind it.
+    pub vouched: bool,
+    /// Why it cannot be used.
+    pub error: Option<String>,
+    pub created_at: i64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelSource {
+    File,
+    Api,
+    Environment,
+}
+
+#[derive(Clone, Default)]
+pub struct Models {
+    /// In order of precedence.
+    pub entries: Vec<Arc<ModelEntry>>,
+    by_name: HashMap<String, Arc<ModelEntry>>,
+}
+
+impl Models {
+    pub(crate) fn of(shelf: &Shelf, environment: &Environment) -> Self {
+        let mut models = Self::default();
+        let entry = |name: &str, source, spec| ModelEntry {
+            name: name.into(),
+            owner: shelf.owner.clone(),
+            source,
+            spec,
+            vouched: false,
+            error: None,
+            created_at: 0,
+        };
+        let is_server = shelf.owner.is_server();
+        let mut in_file: Vec<_> = shelf.config.models.iter().filter(|_| is_server).collect();
+        in_file.sort_by_key(|(name, _)| name.span().start);
+        for (name, spec) in in_file {
+            models.add(entry(name.get_ref(), ModelSource::File, spec.clone()));
+        }
+        let mut stored: Vec<_> = shelf.stored_models.iter().collect();
+        stored.sort_by_key(|model| model.created_at);
+        for model in stored {
+            let spec = model.body.spec();
+            let expanded = if is_server { spec.expanded(environment) } else { Ok(spec.clone()) };
+            models.add(ModelEntry {
+                vouched: model.body.vouched,
+                error: expanded.as_ref().err().cloned(),
+                created_at: model.created_at,
+                ..entry(&model.name, ModelSource::Api, expanded.unwrap_or(spec))
+            });
+        }
+        if is_server {
+            for (name, spec) in
+                llm_variables(environment).into_iter().chain(listed(shelf, environment))
+            {
+                let error =
+                    spec.check(&name).err().map(|fault| format!("from the environment, {fault}"));
+                models.add(ModelEntry { error, ..entry(&name, ModelSource::Environment, spec) });
+            }
+        }
+        models
+    }
+
+    fn add(&mut self, entry: ModelEntry) {
+        if self.find(&entry.name).is_none() {
+            let entry = Arc::new(entry);
+            for name in entry.spec.names(&entry.name) {
+                self.by_name.entry(name).or_insert_with(|| entry.clone());
+            }
+            self.entries.push(entry);
+        }
+    }
+
+    /// By name or alias.
+    pub fn find(&self, name: &str) -> Option<&Arc<ModelEntry>> {
+        self.by_name.get(&spec::lookup_key(name))
+    }
+}
+
+fn llm_variables(environment: &Environment) -> Option<(String, ModelSpec)> {
+    // A server with one model, such as llama.cpp, takes any name for it.
+    let name =
+        environment.get("LLM_MODEL").or(environment.get("LLM_BASE_URL").map(|_| "default"))?;
+    let spec = ModelSpec {
+        base_url: environment.get("LLM_BASE_URL").map(Into::into),
+        api_key: environment.get("LLM_API_KEY").map(Secret::new),
+        default: DefaultFor::Everything(true),
+        ..ModelSpec::default()
+    };
+    Some((name.into(), spec))
+}
+
+fn listed(shelf: &Shelf, environment: &Environment) -> Vec<(String, ModelSpec)> {
+    let mut models = Vec::new();
+    for (provider, plugin) in &shelf.plugins {
+        let Some(about) = plugin.serving().and_then(|build| build.description.provider.as_ref())
+        else {
+            continue;
+        };
+        let Some(api_key) = usual_key(provider, about, environment) else { continue };
+        models.extend(about.models.iter().map(|model| {
+            let spec = ModelSpec {
+                provider: provider.clone(),
+                api_key: Some(api_key.clone()),
+                model: Some(model.id.clone()),
+                kind: model.kind,
+                aliases: model.aliases.clone(),
+                parameters: model.options.clone(),
+                context_tokens: model.context_tokens.and_then(NonZeroU32::new),
+                ..ModelSpec::default()
+            };
+            (model.name.clone(), spec)
+        }));
+    }
+    models
+}
+
+/// An adapter also names the URL that its key goes to, so it may name only a variable that is
+/// plainly its own: `NAME_API_KEY`, after the name it is installed under.
+fn usual_key(
+    provider: &str,
+    about: &ProviderDescription,
+    environment: &Environment,
+) -> Option<Secret> {
+    let own = format!("{}_API_KEY", provider.to_uppercase().replace(['-', '.'], "_"));
+    about.key_variable.as_ref().filter(|variable| **variable == own)?;
+    environment.get(&own).map(Secret::new)
+}

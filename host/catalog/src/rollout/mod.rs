@@ -1,0 +1,176 @@
+//! Takes a new adapter from rehearsal, through a trial, to serving alone, or back out again.
+//!
+//! During a trial the previous build stands by. When the new one fails before anything has reached
+//! the client, the caller tries the previous one, and only a failure that they do not share counts.
+//! So an outage or a bad request is never held against a new build.
+
+mod rehearsal;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use pooka_core::{Digest, Owner, Problem, Result, lock};
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+pub use rehearsal::{RecordedSample, Rehearsal};
+
+use crate::install::no_such_plugin;
+use crate::{Actor, Build, Catalog, Plugin};
+
+/// A long trial will meet a few flukes.
+const TOLERATED_FAILURE_RATE: f64 = 0.01;
+
+/// How one build has fared since this server started.
+#[derive(Debug, Clone, Copy, Default, Serialize, ToSchema)]
+pub struct Tally {
+    pub exchanges: u64,
+    pub failures: u64,
+}
+
+impl Tally {
+    fn failure_rate(self) -> f64 {
+        self.failures as f64 / self.exchanges.max(1) as f64
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Tallies(Mutex<HashMap<(Owner, String), HashMap<Digest, Tally>>>);
+
+impl Tallies {
+    /// Starts a build afresh, and drops every other but the one it replaces.
+    pub fn restart(&self, owner: &Owner, name: &str, previous: Option<&Digest>) {
+        if let Some(builds) = lock(&self.0).get_mut(&(owner.clone(), name.to_owned())) {
+            builds.retain(|digest, _| Some(digest) == previous);
+        }
+    }
+}
+
+impl Catalog {
+    pub fn tally(&self, plugin: &Plugin, digest: &Digest) -> Tally {
+        let key = (plugin.install.owner.clone(), plugin.install.name.clone());
+        lock(&self.tallies.0)
+            .get(&key)
+            .and_then(|builds| builds.get(digest))
+            .copied()
+            .unwrap_or_default()
+    }
+
+    /// Counts an exchange for a build, with its failure if it was the build's own, and ends the
+    /// trial when the counts decide it.
+    pub fn report_exchange(
+        self: &Arc<Self>,
+        plugin: &Plugin,
+        build: &Build,
+        failure: Option<&Problem>,
+    ) {
+        let (owner, name) = (plugin.install.owner.clone(), plugin.install.name.clone());
+        let tally = {
+            let mut tallies = lock(&self.tallies.0);
+            let tally = tallies
+                .entry((owner.clone(), name.clone()))
+                .or_default()
+                .entry(build.digest.clone())
+                .or_default();
+            tally.exchanges += 1;
+            tally.failures += u64::from(failure.is_some());
+            *tally
+        };
+        let Some(now) =
+            self.cached_shelf(&owner).and_then(|shelf| shelf.plugins.get(&name).cloned())
+        else {
+            return;
+        };
+        let (Some(trial), Some(standby)) = (&now.install.state.trial, &now.standby) else { return };
+        if now.install.digest.as_ref() != Some(&build.digest) {
+            return;
+        }
+        let rules = &self.config().rollouts;
+        let usual = self.tally(&now, &standby.digest).failure_rate();
+        let verdict = match failure {
+            Some(last)
+                if tally.failures >= rules.strikes.get().into()
+                    && tally.failure_rate() > TOLERATED_FAILURE_RATE + 2.0 * usual =>
+            {
+                // The code, not the detail: a provider's message may quote a user's prompt.
+                Some(format!(
+                    "it failed {} of {} exchanges, last with `{}`",
+                    tally.failures, tally.exchanges, last.code
+                ))
+            }
+            None if trial.percent == 100
+                && tally.exchanges - tally.failures >= rules.trial_exchanges.get().into() =>
+            {
+                None
+            }
+            _ => return,
+        };
+        let (catalog, digest) = (self.clone(), build.digest.clone());
+        tokio::spawn(async move {
+            if let Err(problem) = catalog.end_trial(&owner, &name, &digest, verdict).await {
+                tracing::error!("cannot end the trial of `{name}`: {problem}");
+            }
+        });
+    }
+
+    async fn end_trial(
+        &self,
+        owner: &Owner,
+        name: &str,
+        digest: &Digest,
+        failed: Option<String>,
+    ) -> Result<()> {
+        let _changing = self.changing.lock().await;
+        let shelf = self.shelf(owner).await?;
+        let still_on_trial = |it: &&Arc<Plugin>| {
+            it.install.digest.as_ref() == Some(digest) && it.install.state.trial.is_some()
+        };
+        let Some(plugin) = shelf.plugins.get(name).filter(still_on_trial) else { return Ok(()) };
+        let actor = Actor::system("rollout");
+        if let Some(reason) = failed {
+            tracing::warn!("rolling `{name}` back: {reason}");
+            return self.revert(&actor, &shelf, plugin, &reason).await.map(drop);
+        }
+        let mut install = plugin.install.clone();
+        install.state.trial = None;
+        self.save(&shelf, install, plugin.build.clone()).await?;
+        self.audit(owner, &actor, "plugin.trial_passed", name, json!({"digest": digest})).await;
+        Ok(())
+    }
+
+    /// Serves the previous build again. A file stays rolled back until it changes.
+    pub async fn roll_back(&self, actor: &Actor, owner: &Owner, name: &str) -> Result<Plugin> {
+        let _changing = self.changing.lock().await;
+        let shelf = self.shelf(owner).await?;
+        let plugin = shelf.plugins.get(name).ok_or_else(|| no_such_plugin(name))?;
+        self.revert(actor, &shelf, plugin, "by request").await
+    }
+
+    async fn revert(
+        &self,
+        actor: &Actor,
+        shelf: &crate::Shelf,
+        plugin: &Plugin,
+        reason: &str,
+    ) -> Result<Plugin> {
+        let mut install = plugin.install.clone();
+        let name = &plugin.install.name;
+        let previous = match install.state.previous.take() {
+            Some(previous) => self.stored_build(&previous).await?,
+            None => None,
+        };
+        let Some((previous, newest)) = previous.zip(plugin.build.as_ref()) else {
+            let detail = format!("`{name}` has no earlier build; upload the one you want");
+            return Err(Problem::new(409, "no_previous_build", detail));
+        };
+        self.check_clash(shelf, name, &previous)?;
+        install.state.trial = None;
+        install.state.error =
+            Some(format!("build {} was rolled back: {reason}", newest.digest.short()));
+        let detail = json!({"from": newest.digest, "to": previous.digest, "reason": reason});
+        let reverted = self.save(shelf, install, Some(previous)).await?;
+        self.audit(&shelf.owner, actor, "plugin.rolled_back", name, detail).await;
+        Ok(reverted)
+    }
+}

@@ -1,0 +1,141 @@
+//! What a run emits. One enum serves the stream and the store.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::Problem;
+use crate::message::Media;
+use crate::model::Usage;
+use crate::problem::ProblemDetails;
+
+/// The `data` of a server-sent event, whose name is its `type`. Skip types you do not know.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    RunStarted {
+        run_id: String,
+        conversation_id: String,
+        model: String,
+    },
+    Reasoning {
+        text: String,
+    },
+    Text {
+        text: String,
+    },
+    ToolCall {
+        call_id: String,
+        name: String,
+        #[schema(value_type = Object)]
+        arguments: Map<String, Value>,
+    },
+    ToolProgress {
+        call_id: String,
+        message: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fraction: Option<f32>,
+    },
+    ToolResult {
+        call_id: String,
+        name: String,
+        content: String,
+        is_error: bool,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        media: Vec<Media>,
+        duration_ms: u64,
+    },
+    /// Events that this client saw were lost in a crash. Forget the run's events so far: all that
+    /// were committed follow.
+    Reset,
+    RunFinished {
+        status: RunStatus,
+        usage: Usage,
+        /// Why the model stopped, when its answer is not whole: `length` or `filtered`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        cut_short: Option<String>,
+    },
+    RunFailed {
+        #[schema(value_type = ProblemDetails)]
+        error: Problem,
+    },
+}
+
+impl Event {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::RunStarted { .. } => "run_started",
+            Self::Reasoning { .. } => "reasoning",
+            Self::Text { .. } => "text",
+            Self::ToolCall { .. } => "tool_call",
+            Self::ToolProgress { .. } => "tool_progress",
+            Self::ToolResult { .. } => "tool_result",
+            Self::Reset => "reset",
+            Self::RunFinished { .. } => "run_finished",
+            Self::RunFailed { .. } => "run_failed",
+        }
+    }
+
+    pub fn is_last(&self) -> bool {
+        matches!(self, Self::RunFinished { .. } | Self::RunFailed { .. })
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    Running,
+    Completed,
+    /// The model was still calling tools at the cap, and was asked to answer with what it had.
+    MaxIterations,
+    Cancelled,
+    Failed,
+    /// The server stopped during the run. It can be resumed.
+    Interrupted,
+}
+
+/// Consecutive events as the log keeps them. A burst of deltas costs its text and four bytes a
+/// delta, which is little enough to keep every one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Event { id: u64, event: Event },
+    Deltas { id: u64, kind: DeltaKind, text: String, ends: Vec<u32> },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeltaKind {
+    Text,
+    Reasoning,
+}
+
+impl Entry {
+    pub fn first_id(&self) -> u64 {
+        let (Self::Event { id, .. } | Self::Deltas { id, .. }) = self;
+        *id
+    }
+
+    pub fn last_id(&self) -> u64 {
+        match self {
+            Self::Event { id, .. } => *id,
+            Self::Deltas { id, ends, .. } => id + ends.len() as u64 - 1,
+        }
+    }
+
+    /// The events whose ids are above `after`.
+    pub fn events_after(&self, after: u64) -> impl Iterator<Item = (u64, Event)> {
+        (self.first_id().max(after.saturating_add(1))..=self.last_id()).map(move |at| match self {
+            Self::Event { event, .. } => (at, event.clone()),
+            Self::Deltas { id, kind, text, ends } => {
+                let index = (at - id) as usize;
+                let start = index.checked_sub(1).map_or(0, |previous| ends[previous]);
+                let text = text[start as usize..ends[index] as usize].to_owned();
+                match kind {
+                    DeltaKind::Text => (at, Event::Text { text }),
+                    DeltaKind::Reasoning => (at, Event::Reasoning { text }),
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! What a plugin is allowed, and how that meets what it asks for.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::ToSchema;
+
+use crate::address::{Origin, OriginPattern};
+use crate::plugin::{HttpRequested, Requests, WorkspaceAccess};
+use crate::{Owner, Secret};
+
+/// One plugin's grants. An absent field grants nothing, or keeps a bundled plugin's default.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Grants {
+    /// Origins it may reach. A private or loopback one counts only where it is spelt out.
+    #[schema(value_type = Option<Vec<String>>)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_http: Option<Vec<OriginPattern>>,
+    /// Origins it may reach although their names resolve to private addresses.
+    #[schema(value_type = Option<Vec<String>>)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub allow_private_http: Option<Vec<OriginPattern>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<WorkspaceAccess>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_value: Option<bool>,
+    /// Shown masked.
+    #[schema(value_type = BTreeMap<String, String>)]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<String, Secret>,
+    #[schema(value_type = Object)]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub settings: BTreeMap<String, Value>,
+    /// Who may use a server-wide plugin: `user`, `namespace/user` or `namespace/*`. Everyone by default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub users: Option<Vec<String>>,
+}
+
+/// Which addresses a request may connect to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Public,
+    Private,
+}
+
+impl Grants {
+    /// What a bundled plugin starts with: all it asks for by name, at its default settings.
+    pub fn bundled_defaults(requests: &Requests) -> Self {
+        let bare = Self::default();
+        let origins = requests.http.iter().filter_map(|http| bare.resolve(requests, &http.origin));
+        let origins: Vec<_> = origins.filter(|origin| *origin != OriginPattern::Any).collect();
+        Self {
+            allow_http: (!origins.is_empty()).then_some(origins),
+            workspace: Some(requests.workspace).filter(|access| *access != WorkspaceAccess::None),
+            key_value: requests.key_value.then_some(true),
+            ..bare
+        }
+    }
+
+    /// These grants, with `lower` filling in whatever they leave out.
+    pub fn over(self, mut lower: Self) -> Self {
+        lower.secrets.extend(self.secrets);
+        lower.settings.extend(self.settings);
+        Self {
+            allow_http: self.allow_http.or(lower.allow_http),
+            allow_private_http: self.allow_private_http.or(lower.allow_private_http),
+            workspace: self.workspace.or(lower.workspace),
+            key_value: self.key_value.or(lower.key_value),
+            users: self.users.or(lower.users),
+            ..lower
+        }
+    }
+
+    pub fn admits(&self, user: &Owner) -> bool {
+        self.users.as_ref().is_none_or(|users| users.iter().any(|entry| user.is_named_by(entry)))
+    }
+
+    /// `None` when the origin is not granted.
+    pub fn reach(&self, origin: &Origin) -> Option<Reach> {
+        let matching = || self.allow_http.iter().flatten().filter(|own| own.matches(origin));
+        if matching().any(OriginPattern::is_plainly_private)
+            || self.allow_private_http.iter().flatten().any(|own| own.matches(origin))
+        {
+            return Some(Reach::Private);
+        }
+        matching().next().filter(|_| !origin.is_plainly_private()).map(|_| Reach::Public)
+    }
+
+    pub fn workspace(&self, requests: &Requests) -> WorkspaceAccess {
+        self.workspace.unwrap_or_default().min(requests.workspace)
+    }
+
+    /// The value of a setting that the plugin declares.
+    pub fn setting(&self, requests: &Requests, name: &str) -> Option<String> {
+        let declared = requests.settings.iter().find(|setting| setting.name == name)?;
+        self.settings.get(name).map(setting_text).or_else(|| declared.default.clone())
+    }
+
+    /// The origins that a manifest's entry stands for under these settings.
+    pub fn resolve(&self, requests: &Requests, origin: &str) -> Option<OriginPattern> {
+        match origin.strip_prefix("setting:") {
+            Some(name) => {
+                let url = self.setting(requests, name)?.parse().ok()?;
+                Origin::of(&url).map(OriginPattern::Exact)
+            }
+            None => origin.parse().ok(),
+        }
+    }
+
+    /// The manifest's entry that asks for this origin.
+    pub fn asked<'a>(&self, requests: &'a Requests, origin: &Origin) -> Option<&'a HttpRequested> {
+        let matching = requests.http.iter().filter(|http| {
+            self.resolve(requests, &http.origin).is_some_and(|pattern| pattern.matches(origin))
+        });
+        matching.max_by_key(|http| http.min_interval_ms)
+    }
+
+    /// Whether everything that `earlier` allowed is still allowed.
+    pub fn include(&self, earlier: &Self) -> bool {
+        fn keeps(now: &Option<Vec<OriginPattern>>, before: &Option<Vec<OriginPattern>>) -> bool {
+            before.iter().flatten().all(|origin| now.iter().flatten().any(|own| own == origin))
+        }
+        keeps(&self.allow_http, &earlier.allow_http)
+            && keeps(&self.allow_private_http, &earlier.allow_private_http)
+            && self.workspace.unwrap_or_default() >= earlier.workspace.unwrap_or_default()
+            && self.key_value.unwrap_or_default() >= earlier.key_value.unwrap_or_default()
+            && earlier.secrets.keys().all(|name| self.secrets.contains_key(name))
+    }
+}
+
+/// A setting as a plugin reads it: text as it is, anything else as JSON.
+pub fn setting_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_wildcard_never_reaches_a_private_origin() {
+        let grants: Grants = serde_json::from_value(json!({
+            "allow_http": ["*", "http://127.0.0.1:81"],
+            "allow_private_http": ["https://wiki.test"],
+        }))
+        .unwrap();
+        let reach = |url: &str| grants.reach(&Origin::of(&url.parse().unwrap()).unwrap());
+        assert_eq!(reach("https://example.com"), Some(Reach::Public));
+        assert_eq!(reach("http://127.0.0.1:81"), Some(Reach::Private));
+        assert_eq!(reach("https://wiki.test"), Some(Reach::Private));
+        assert_eq!(reach("http://127.0.0.1:82"), None);
+        assert_eq!(reach("http://localhost:81"), None);
+    }
+}

@@ -1,0 +1,33 @@
+//! The vocabulary that Pooka's crates share. Nothing here does I/O.
+
+pub mod address;
+pub mod event;
+pub mod grants;
+pub mod ids;
+pub mod message;
+pub mod model;
+pub mod plugin;
+pub mod problem;
+pub mod reply;
+pub mod secret;
+pub mod tool;
+mod units;
+
+pub use ids::{Digest, Owner};
+pub use problem::{Problem, Result};
+pub use secret::Secret;
+pub use units::{Seconds, now_millis, shorten};
+
+/// Locks a mutex even after a panic elsewhere, so that one failed request cannot fail all later ones.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

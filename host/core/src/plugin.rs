@@ -1,0 +1,118 @@
+//! What a plugin says about itself. It is read once for each build and stored by digest.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::model::Options;
+use crate::tool::ToolSpec;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    pub manifest: Manifest,
+    pub tools: Vec<Arc<ToolSpec>>,
+    pub provider: Option<ProviderDescription>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub name: String,
+    pub version: String,
+    pub description: String,
+    pub requests: Requests,
+}
+
+/// What a plugin asks for. It gets only the part that is also granted.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Requests {
+    pub http: Vec<HttpRequested>,
+    pub secrets: Vec<SecretRequested>,
+    pub workspace: WorkspaceAccess,
+    pub key_value: bool,
+    pub settings: Vec<Setting>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct HttpRequested {
+    /// An origin, `https://*.domain`, `setting:NAME` or `*`.
+    pub origin: String,
+    pub min_interval_ms: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SecretRequested {
+    pub name: String,
+    pub description: String,
+    /// The only origin that receives it: an origin or `setting:NAME`.
+    pub origin: String,
+    pub placement: SecretPlacement,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SecretPlacement {
+    Header(Credential),
+    Query(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Setting {
+    pub name: String,
+    pub description: String,
+    pub default: Option<String>,
+}
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum WorkspaceAccess {
+    #[default]
+    None,
+    Read,
+    Write,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ProviderDescription {
+    pub default_base_url: Option<String>,
+    pub key_variable: Option<String>,
+    pub credential: Credential,
+    pub models: Vec<ProviderModel>,
+    pub batch: BatchLimits,
+}
+
+/// How a key is attached to a request.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Credential {
+    pub header: String,
+    pub prefix: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ProviderModel {
+    pub name: String,
+    pub aliases: Vec<String>,
+    pub id: String,
+    pub kind: ModelKind,
+    pub context_tokens: Option<u32>,
+    pub batch: Option<BatchLimits>,
+    #[schema(value_type = Object)]
+    pub options: Options,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ModelKind {
+    #[default]
+    Chat,
+    Embedding,
+}
+
+/// The most that one embedding request may hold.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct BatchLimits {
+    pub inputs: u32,
+    pub tokens: Option<u32>,
+}

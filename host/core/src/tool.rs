@@ -1,0 +1,109 @@
+//! What the rest of the server knows about a tool.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+
+use crate::message::Media;
+use crate::{Digest, Owner, Result};
+
+#[async_trait]
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> &Arc<ToolSpec>;
+
+    /// Whether it changes what other calls of the same reply may read, and so must keep its place
+    /// among them.
+    fn is_ordered(&self) -> bool {
+        false
+    }
+
+    /// Says how the arguments break the tool's schema, if they do.
+    fn check(&self, arguments: &Value) -> Result<(), String>;
+
+    /// Every failure is an output, for the model to read. Dropping the future stops the call.
+    async fn call(&self, user: &Owner, arguments: &Value, progress: Progress) -> ToolOutput;
+}
+
+/// Receives a message and how far along the call is, from 0 to 1.
+pub type Progress = Option<Arc<dyn Fn(String, Option<f32>) + Send + Sync>>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct ToolSpec {
+    pub name: String,
+    pub description: String,
+    #[schema(value_type = Object)]
+    pub input_schema: Value,
+    /// True when calling it twice does no harm.
+    pub read_only: bool,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[schema(value_type = Object)]
+    pub extra: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, ToSchema)]
+pub struct ToolOutput {
+    pub content: String,
+    pub is_error: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub media: Vec<Media>,
+}
+
+impl ToolOutput {
+    pub fn text(content: impl Into<String>) -> Self {
+        Self { content: content.into(), ..Self::default() }
+    }
+
+    pub fn error(content: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::text(content) }
+    }
+}
+
+/// One plugin installation's values, as seen in calls for one user.
+#[async_trait]
+pub trait KeyValue: Send + Sync {
+    async fn get(&self, scope: KeyScope, key: &str) -> Result<Option<Vec<u8>>>;
+    async fn set(&self, scope: KeyScope, key: &str, value: Vec<u8>) -> Result<()>;
+    async fn delete(&self, scope: KeyScope, key: &str) -> Result<()>;
+    async fn keys(&self, scope: KeyScope, prefix: &str) -> Result<Vec<String>>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum KeyScope {
+    User,
+    Shared,
+}
+
+/// The name itself if every provider accepts it, or else a stable one that they do.
+pub fn portable_name(name: &str) -> String {
+    let allowed = |character: char| character.is_ascii_alphanumeric() || "_-".contains(character);
+    let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic());
+    if starts_well && name.len() <= 64 && name.chars().all(allowed) {
+        return name.into();
+    }
+    let kept = name.chars().take(50).map(|c| if allowed(c) { c } else { '_' });
+    let prefix = if starts_well { "" } else { "t_" };
+    format!("{prefix}{}_{}", kept.collect::<String>(), &Digest::of(name).as_str()[..8])
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::portable_name;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn portable_names_are_accepted_stable_and_distinct(name in "[a-zA-Z0-9._/天气-]{0,130}") {
+            let portable = portable_name(&name);
+            prop_assert!(portable.len() <= 64 && portable.as_bytes()[0].is_ascii_alphabetic());
+            prop_assert!(portable.bytes().all(|b| b.is_ascii_alphanumeric() || b"_-".contains(&b)));
+            prop_assert_eq!(&portable_name(&portable), &portable);
+            prop_assert_ne!(portable_name(&format!("{name}.")), portable);
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Decides what to try next: the adapter's previous build, the same model again, or a fallback.
+
+use std::sync::Arc;
+
+use pooka_catalog::Build;
+use pooka_catalog::models::Route;
+use pooka_core::{Problem, Result};
+
+use crate::Routed;
+use crate::setback::{Remedy, Setback};
+
+pub struct Attempts<'a> {
+    routed: &'a Routed,
+    routes: &'a [Route],
+    retries: u8,
+    on_standby: bool,
+    /// How the build on trial failed. It counts unless the standby fails the same way.
+    suspicion: Option<Problem>,
+    first_problem: Option<Problem>,
+}
+
+impl<'a> Attempts<'a> {
+    pub fn new(routed: &'a Routed, routes: &'a [Route]) -> Self {
+        Self { routed, routes, retries: 0, on_standby: false, suspicion: None, first_problem: None }
+    }
+
+    pub fn current(&self) -> (&'a Route, &'a Arc<Build>) {
+        let route = &self.routes[0];
+        (
+            route,
+            route
+                .adapter
+                .standby
+                .as_ref()
+                .filter(|_| self.on_standby)
+                .unwrap_or(&route.adapter.build),
+        )
+    }
+
+    /// The current attempt has begun to answer, which settles any suspicion.
+    pub fn answering(&mut self) {
+        if let Some(problem) = self.suspicion.take() {
+            self.report(&self.routes[0].adapter.build, Some(&problem));
+        }
+    }
+
+    pub fn succeeded(&mut self) {
+        self.answering();
+        self.report(self.current().1, None);
+    }
+
+    /// The client has part of an answer, so nothing else can be tried.
+    pub fn failed_late(&self, setback: Setback) -> Problem {
+        if could_be_the_build(&setback) {
+            self.report(self.current().1, Some(&setback.problem));
+        }
+        setback.problem
+    }
+
+    /// Waits as needed before the next attempt, or gives the error when there is none.
+    pub async fn failed(&mut self, setback: Setback) -> Result<()> {
+        let (route, _) = self.current();
+        tracing::warn!(
+            model = route.entry.name,
+            code = &*setback.problem.code,
+            "a model call failed"
+        );
+        if could_be_the_build(&setback) && route.adapter.standby.is_some() && !self.on_standby {
+            (self.on_standby, self.suspicion) = (true, Some(setback.problem));
+            return Ok(());
+        }
+        self.suspicion.take_if(|earlier| earlier.code == setback.problem.code);
+
+        let limits = self.routed.models.catalog.config().transport.clone();
+        if let Remedy::Retry(asked) = setback.remedy
+            && self.retries < limits.retries
+            && asked.is_none_or(|delay| delay <= limits.max_retry_after_seconds.0)
+        {
+            // Jittered, so that streams which failed together do not come back together.
+            let doubled = limits.backoff_seconds.0 * (1 << self.retries.min(8));
+            let backoff =
+                doubled.min(limits.max_retry_after_seconds.0).mul_f64(0.5 + fastrand::f64() / 2.0);
+            self.retries += 1;
+            tokio::time::sleep(asked.unwrap_or(backoff)).await;
+            return Ok(());
+        }
+
+        // A crash is the build's own, whatever then became of the request.
+        self.suspicion.take_if(|earlier| earlier.code != "adapter_failed");
+        self.answering();
+        let problem = match self.first_problem.take() {
+            Some(first) => {
+                first.map_detail(|detail| format!("{detail}. Its fallback: {}", setback.problem))
+            }
+            None => setback.problem,
+        };
+        if self.routes.len() == 1 || setback.remedy == Remedy::None {
+            return Err(problem);
+        }
+        *self = Self { first_problem: Some(problem), ..Self::new(self.routed, &self.routes[1..]) };
+        Ok(())
+    }
+
+    fn report(&self, build: &Build, failure: Option<&Problem>) {
+        self.routed.models.catalog.report_exchange(&self.routes[0].adapter.plugin, build, failure);
+    }
+}
+
+/// A decoder that misses the end of a reply looks just like a cut stream.
+fn could_be_the_build(setback: &Setback) -> bool {
+    setback.remedy == Remedy::OtherBuild || setback.problem.code == "stream_cut"
+}

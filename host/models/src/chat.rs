@@ -1,0 +1,214 @@
+//! Streams a reply, and checks that it is whole.
+//!
+//! Nothing is passed on until the reply's first word, so until then a failure can be retried
+//! unseen. After it, a failure is the stream's error: a cut reply is never a short answer.
+
+use std::collections::{HashSet, VecDeque};
+
+use futures::stream::BoxStream;
+use pooka_catalog::models::Route;
+use pooka_core::Result;
+use pooka_core::model::{ChatRequest, Delta, FinishReason, Model};
+use pooka_core::secret::RedactingStream;
+use pooka_sandbox::{Decoded, Task};
+
+use crate::Routed;
+use crate::attempts::Attempts;
+use crate::exchange::{Exchange, cut};
+use crate::setback::{Remedy, Setback};
+
+const MAX_TOOL_CALLS: usize = 256;
+
+/// A key may be echoed a token at a time. Words that only begin like it are not delayed.
+const KEY_PREFIX_SLACK: usize = 3;
+
+impl Model for Routed {
+    fn name(&self) -> &str {
+        &self.routes[0].entry.name
+    }
+
+    fn chat(&self, request: ChatRequest) -> BoxStream<'static, Result<Delta>> {
+        let routed = self.clone();
+        Box::pin(async_stream::try_stream! {
+            let mut attempts = Attempts::new(&routed, &routed.routes);
+            let mut reader = loop {
+                let (route, build) = attempts.current();
+                let opening = async {
+                    let exchange = Exchange::open(&routed, route, build, Task::Chat(&request), &request.options).await?;
+                    let mut reader = ReplyReader::new(&routed, route, exchange);
+                    reader.until_first_word().await.map(|()| reader)
+                };
+                // Boxed, so that an open stream does not carry the space this took.
+                match Box::pin(opening).await {
+                    Ok(reader) => break reader,
+                    Err(setback) => attempts.failed(setback).await?,
+                }
+            };
+            drop(request);
+            attempts.answering();
+            while let Some(delta) = reader.next().await.map_err(|setback| attempts.failed_late(setback))? {
+                if matches!(delta, Delta::Finish(_)) {
+                    attempts.succeeded();
+                }
+                yield delta;
+            }
+        })
+    }
+}
+
+pub struct ReplyReader<'a> {
+    route: &'a Route,
+    pub exchange: Exchange<'a>,
+    ready: VecDeque<Delta>,
+    has_words: bool,
+    call_ids: HashSet<String>,
+    room: usize,
+    finish: Option<FinishReason>,
+    ended: bool,
+    /// What the text that is being held back belongs to.
+    channel: Channel,
+    scrubbing: RedactingStream,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Channel {
+    Text,
+    Reasoning,
+    Arguments(usize),
+}
+
+impl<'a> ReplyReader<'a> {
+    pub fn new(routed: &Routed, route: &'a Route, exchange: Exchange<'a>) -> Self {
+        Self {
+            route,
+            scrubbing: exchange.redactor.stream(KEY_PREFIX_SLACK),
+            exchange,
+            ready: VecDeque::new(),
+            has_words: false,
+            call_ids: HashSet::new(),
+            room: usize::from(routed.models.catalog.config().transport.reply_mib.get()) << 20,
+            finish: None,
+            ended: false,
+            channel: Channel::Text,
+        }
+    }
+
+    async fn until_first_word(&mut self) -> Result<(), Setback> {
+        while !self.has_words && !self.ended {
+            self.advance().await?;
+        }
+        Ok(())
+    }
+
+    /// Usage and the finish come last, in that order.
+    pub async fn next(&mut self) -> Result<Option<Delta>, Setback> {
+        while self.ready.is_empty() && !self.ended {
+            self.advance().await?;
+        }
+        Ok(self.ready.pop_front())
+    }
+
+    async fn advance(&mut self) -> Result<(), Setback> {
+        match self.exchange.next().await? {
+            Some(Decoded::Delta(delta)) => self.accept(delta),
+            Some(_) => Ok(()),
+            None => self.end(),
+        }
+    }
+
+    fn accept(&mut self, delta: Delta) -> Result<(), Setback> {
+        let size = match &delta {
+            Delta::Text(text) | Delta::Reasoning(text) | Delta::ToolArguments { text, .. } => {
+                text.len()
+            }
+            Delta::ToolCall { id, name } => id.len() + name.len(),
+            Delta::Replay(_, replay) => replay.data.len() + size_of::<Delta>(),
+            Delta::Usage(_) | Delta::Finish(_) => 0,
+        };
+        let room = self.room.checked_sub(size).filter(|_| self.call_ids.len() <= MAX_TOOL_CALLS);
+        self.room = room.ok_or_else(|| {
+            let what = format!(
+                "sent more than `transport.reply_mib` or {MAX_TOOL_CALLS} tool calls; ask for less"
+            );
+            Setback::new(self.route, 502, "reply_too_large", &what, Remedy::OtherBuild)
+        })?;
+        match delta {
+            Delta::Text(text) => self.write(Channel::Text, &text),
+            Delta::Reasoning(text) => self.write(Channel::Reasoning, &text),
+            Delta::ToolArguments { call, text } if call < self.call_ids.len() => {
+                self.write(Channel::Arguments(call), &text);
+            }
+            Delta::ToolArguments { call, .. } => {
+                let what =
+                    format!("failed: its adapter gave arguments for call {call} before opening it");
+                return Err(Setback::new(
+                    self.route,
+                    502,
+                    "adapter_failed",
+                    &what,
+                    Remedy::OtherBuild,
+                ));
+            }
+            Delta::ToolCall { mut id, name } => {
+                if id.is_empty() || self.call_ids.contains(&id) {
+                    id = format!("call_{}", uuid::Uuid::new_v4().simple());
+                }
+                self.call_ids.insert(id.clone());
+                self.has_words = true;
+                self.flush();
+                self.ready.push_back(Delta::ToolCall { id, name });
+            }
+            Delta::Finish(reason) => self.finish = Some(reason),
+            other => {
+                self.flush();
+                self.ready.push_back(other);
+            }
+        }
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<(), Setback> {
+        let finish = match self.finish {
+            None => return Err(cut(self.route, "the stream ended with no finish")),
+            Some(FinishReason::Stop | FinishReason::ToolCalls) if !self.has_words => {
+                let what = "gave an empty reply; some servers do that when the prompt is too long";
+                return Err(Setback::new(self.route, 502, "empty_reply", what, Remedy::OtherBuild));
+            }
+            // The calls decide, whatever the provider says.
+            Some(FinishReason::Stop | FinishReason::ToolCalls) if self.call_ids.is_empty() => {
+                FinishReason::Stop
+            }
+            Some(FinishReason::Stop) => FinishReason::ToolCalls,
+            Some(other) => other,
+        };
+        self.flush();
+        self.ready.extend([Delta::Usage(self.exchange.usage), Delta::Finish(finish)]);
+        self.ended = true;
+        Ok(())
+    }
+
+    fn write(&mut self, channel: Channel, text: &str) {
+        if channel != self.channel {
+            self.flush();
+            self.channel = channel;
+        }
+        self.has_words = true;
+        let clean = self.scrubbing.push_text(text);
+        self.emit(clean);
+    }
+
+    fn flush(&mut self) {
+        let held = self.scrubbing.finish_text();
+        self.emit(held);
+    }
+
+    fn emit(&mut self, text: String) {
+        if !text.is_empty() {
+            self.ready.push_back(match self.channel {
+                Channel::Text => Delta::Text(text),
+                Channel::Reasoning => Delta::Reasoning(text),
+                Channel::Arguments(call) => Delta::ToolArguments { call, text },
+            });
+        }
+    }
+}

@@ -1,0 +1,312 @@
+//! One request to a provider and its response, through one adapter instance.
+//!
+//! The key is added after the adapter has encoded the request, and removed from every header and
+//! byte before the adapter decodes them.
+
+use std::pin::Pin;
+use std::time::{Duration, SystemTime};
+
+use http::{HeaderMap, HeaderName, HeaderValue, header};
+use pooka_catalog::models::Route;
+use pooka_catalog::{Build, config};
+use pooka_core::address::join_under;
+use pooka_core::model::{Delta, Options, Usage};
+use pooka_core::problem::root_cause;
+use pooka_core::secret::{RedactingStream, Redactor};
+use pooka_core::{Digest, shorten};
+use pooka_sandbox::{Decoded, Decoder, Encoded, Failure, FailureKind, Request, Task, egress};
+use tokio::time::{Instant, Sleep, sleep_until, timeout};
+
+use crate::setback::{Remedy, Setback};
+use crate::{Routed, merged_options};
+
+/// After the reply is whole only its usage can follow, and some servers never close.
+const AFTER_FINISH: Duration = Duration::from_secs(2);
+
+/// These say where a request goes or how its bytes are framed, which is not an adapter's to choose.
+const HOST_HEADERS: [HeaderName; 7] = [
+    header::HOST,
+    header::CONTENT_LENGTH,
+    header::TRANSFER_ENCODING,
+    header::CONNECTION,
+    header::UPGRADE,
+    header::ACCEPT_ENCODING,
+    header::RANGE,
+];
+
+pub struct Exchange<'a> {
+    routed: &'a Routed,
+    route: &'a Route,
+    limits: config::Transport,
+    response: reqwest::Response,
+    decoder: Decoder,
+    pub redactor: Redactor,
+    scrubbing: RedactingStream,
+    decoded: std::vec::IntoIter<Decoded>,
+    deadline: Instant,
+    /// Moved only when it rings, which spares the timer wheel an update for every token.
+    alarm: Pin<Box<Sleep>>,
+    pub usage: Usage,
+    finished: bool,
+    ended: bool,
+    /// The response as the adapter saw it, when that is wanted.
+    pub transcript: Option<Vec<u8>>,
+}
+
+impl<'a> Exchange<'a> {
+    pub async fn open(
+        routed: &'a Routed,
+        route: &'a Route,
+        build: &Build,
+        task: Task<'_>,
+        options: &Options,
+    ) -> Result<Self, Setback> {
+        let (catalog, user) = (&routed.models.catalog, &routed.user);
+        let config = catalog.config();
+        let limits = config.transport.clone();
+        catalog.grants_now(&route.adapter.plugin, user).await?;
+        let code = catalog.code(build, user).await?;
+        let request = Request::new(
+            endpoint(route),
+            route.model_id(),
+            task,
+            &merged_options(route, options),
+            replay_source(route),
+        );
+        let (encoded, mut decoder) = catalog
+            .sandbox
+            .encode(&code, &request, user, &config.sandbox)
+            .await
+            .map_err(|fault| Setback::of_adapter(route, fault))?
+            .map_err(|failure| Setback::of_failure(route, failure, None, None))?;
+        drop(request);
+
+        let deadline = Instant::now() + limits.total_seconds.0;
+        let client = routed.models.client(route.trust, limits.connect_seconds.0).await?;
+        let sending = client.execute(http_request(route, build, encoded)?);
+        let wait = limits.idle_seconds.0.min(limits.total_seconds.0);
+        let response =
+            timeout(wait, sending).await.map_err(|_| timed_out(route, &limits, deadline))?;
+        let response = response.map_err(|error| unreachable(route, error))?;
+
+        let redactor = Redactor::new(&route.api_key);
+        let headers = response.headers().iter().map(|(name, value)| {
+            (
+                name.to_string(),
+                String::from_utf8_lossy(&redactor.bytes(value.as_bytes())).into_owned(),
+            )
+        });
+        let started = decoder.start(response.status().as_u16(), &headers.collect()).await;
+        started.map_err(|fault| Setback::of_adapter(route, fault))?;
+        Ok(Self {
+            routed,
+            route,
+            alarm: Box::pin(sleep_until(Instant::now() + wait)),
+            limits,
+            response,
+            decoder,
+            scrubbing: redactor.stream(0),
+            redactor,
+            decoded: Vec::new().into_iter(),
+            deadline,
+            usage: Usage::default(),
+            finished: false,
+            ended: false,
+            transcript: None,
+        })
+    }
+
+    pub fn response(&self) -> &reqwest::Response {
+        &self.response
+    }
+
+    /// The next delta or vector, or `None` at the end of a successful response.
+    pub async fn next(&mut self) -> Result<Option<Decoded>, Setback> {
+        loop {
+            let succeeded = self.response.status().is_success();
+            match self.decoded.next() {
+                Some(Decoded::Failure(failure)) => return Err(self.refusal(failure)),
+                Some(Decoded::Delta(Delta::Usage(usage))) => self.usage = usage,
+                Some(decoded) if succeeded => {
+                    self.finished |= matches!(decoded, Decoded::Delta(Delta::Finish(_)));
+                    return Ok(Some(decoded));
+                }
+                Some(_) => {}
+                None if !self.ended => self.decode_more().await?,
+                None if succeeded => return Ok(None),
+                None => {
+                    let message = "the adapter gave no reason".into();
+                    return Err(self.refusal(Failure { kind: FailureKind::Other, message }));
+                }
+            }
+        }
+    }
+
+    async fn decode_more(&mut self) -> Result<(), Setback> {
+        let bytes = match self.read().await {
+            Ok(Some(chunk)) => self.scrubbing.push(&chunk),
+            // The status or the finish has already told the outcome.
+            Err(setback) if !self.finished && self.response.status().is_success() => {
+                return Err(setback);
+            }
+            Ok(None) | Err(_) => {
+                self.ended = true;
+                self.scrubbing.finish()
+            }
+        };
+        if let Some(transcript) = &mut self.transcript {
+            transcript.extend_from_slice(&bytes);
+        }
+        let failed = |fault| Setback::of_adapter(self.route, fault);
+        let mut decoded = Vec::new();
+        if !bytes.is_empty() {
+            decoded = self.decoder.feed(Some(&bytes)).await.map_err(failed)?;
+        }
+        if self.ended {
+            decoded.extend(self.decoder.feed(None).await.map_err(failed)?);
+        }
+        self.decoded = decoded.into_iter();
+        Ok(())
+    }
+
+    async fn read(
+        &mut self,
+    ) -> Result<Option<impl std::ops::Deref<Target = [u8]> + use<>>, Setback> {
+        let now = Instant::now();
+        if self.finished {
+            self.deadline = self.deadline.min(now + AFTER_FINISH);
+        }
+        let due = self.deadline.min(now + self.limits.idle_seconds.0);
+        if due < self.alarm.deadline() {
+            self.alarm.as_mut().reset(due);
+        }
+        let mut now = now;
+        while now < due {
+            tokio::select! {
+                biased;
+                chunk = self.response.chunk() => return chunk.map_err(|error| cut(self.route, &root_cause(&error).to_string())),
+                () = &mut self.alarm => self.alarm.as_mut().reset(due),
+            }
+            now = Instant::now();
+        }
+        Err(timed_out(self.route, &self.limits, self.deadline))
+    }
+
+    fn refusal(&self, mut failure: Failure) -> Setback {
+        // Decoding may have undone an escape that hid the key from the first pass.
+        failure.message = self.redactor.text(&failure.message);
+        let status = self.response.status().as_u16();
+        Setback::of_failure(self.route, failure, Some(status), retry_after(self.response.headers()))
+    }
+}
+
+/// Counted however the exchange ends, since a cancelled one is billed too.
+impl Drop for Exchange<'_> {
+    fn drop(&mut self) {
+        if self.response.status().is_success() {
+            self.routed.models.usage.add(&self.routed.user, &self.route.entry.name, self.usage);
+        }
+    }
+}
+
+/// The base URL without its query, which may hold a credential.
+pub fn endpoint(route: &Route) -> &str {
+    route.base_url.as_str().split(['?', '#']).next().unwrap_or_default().trim_end_matches('/')
+}
+
+/// The same for every build of an adapter, so a conversation survives a swap.
+fn replay_source(route: &Route) -> String {
+    let install = &route.adapter.plugin.install;
+    let parts = [install.publisher.as_str(), &install.name, endpoint(route), route.model_id()];
+    Digest::of(parts.join("\n")).short().into()
+}
+
+fn http_request(
+    route: &Route,
+    build: &Build,
+    encoded: Encoded,
+) -> Result<reqwest::Request, Setback> {
+    let refuse = |what: String| {
+        let what =
+            format!("failed: its adapter `{}` {what}; fix the adapter", route.entry.spec.provider);
+        Setback::new(route, 502, "adapter_failed", &what, Remedy::OtherBuild)
+    };
+    let url = join_under(&route.base_url, &encoded.path).ok_or_else(|| {
+        refuse(format!("gave the path `{}`, which leaves the base URL", shorten(&encoded.path, 80)))
+    })?;
+    let header = |name: &str, value: &str| {
+        let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+        let allowed = parsed.filter(|(name, _)| !HOST_HEADERS.contains(name));
+        allowed.ok_or_else(|| {
+            refuse(format!("may not set the header `{}` that way", shorten(name, 80)))
+        })
+    };
+    if encoded.headers.len() > 100 {
+        return Err(refuse("set more than 100 headers".into()));
+    }
+    let mut request = reqwest::Request::new(http::Method::POST, url);
+    for (name, value) in &encoded.headers {
+        let (name, value) = header(name, value)?;
+        request.headers_mut().append(name, value);
+    }
+    let described = build.description.provider.as_ref().map(|about| &about.credential);
+    if let Some((key, credential)) =
+        route.api_key.as_ref().zip(encoded.credential.as_ref().or(described))
+    {
+        let (name, mut value) =
+            header(&credential.header, &format!("{}{}", credential.prefix, key.expose()))?;
+        value.set_sensitive(true);
+        request.headers_mut().insert(name, value);
+    }
+    *request.body_mut() = Some(encoded.body.into());
+    Ok(request)
+}
+
+/// Seconds, perhaps with a fraction, or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(header::RETRY_AFTER)?.to_str().ok()?.trim();
+    match value.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => Some(
+            httpdate::parse_http_date(value)
+                .ok()?
+                .duration_since(SystemTime::now())
+                .unwrap_or_default(),
+        ),
+    }
+}
+
+fn unreachable(route: &Route, error: reqwest::Error) -> Setback {
+    let origin = route.base_url.origin().ascii_serialization();
+    if egress::is_private_address(&error) {
+        let what = format!(
+            "may not reach {origin}, which resolves to a private address; ask an admin to allow it"
+        );
+        return Setback::new(route, 403, "address_not_allowed", &what, Remedy::OtherModel);
+    }
+    let cause = root_cause(&error.without_url()).to_string();
+    let what = format!(
+        "cannot be reached at {origin} ({cause}); check its base URL and that it is running"
+    );
+    Setback::new(route, 502, "model_unreachable", &what, Remedy::Retry(None))
+}
+
+pub fn cut(route: &Route, cause: &str) -> Setback {
+    let what = format!("stopped before its reply was whole ({cause}); try again");
+    Setback::new(route, 502, "stream_cut", &what, Remedy::Retry(None))
+}
+
+/// Not retried: the caller has waited long enough for this model.
+fn timed_out(route: &Route, limits: &config::Transport, deadline: Instant) -> Setback {
+    let what = match Instant::now() >= deadline {
+        true => format!(
+            "took more than {}; ask for less, or raise `transport.total_seconds`",
+            limits.total_seconds
+        ),
+        false => format!(
+            "was silent for {}; try again, or raise `transport.idle_seconds`",
+            limits.idle_seconds
+        ),
+    };
+    Setback::new(route, 504, "model_timeout", &what, Remedy::OtherModel)
+}

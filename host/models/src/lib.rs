@@ -1,0 +1,115 @@
+//! Calls to model providers. The host holds the socket and the key; an adapter plugin does all
+//! that is particular to a provider, so no provider's name appears here.
+
+mod attempts;
+mod chat;
+mod embed;
+mod exchange;
+mod probe;
+mod setback;
+mod usage;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pooka_catalog::models::{Purpose, Route, Trust};
+use pooka_catalog::{Catalog, View};
+use pooka_core::grants::Reach;
+use pooka_core::model::Options;
+use pooka_core::problem::root_cause;
+use pooka_core::{Owner, Problem, Result};
+use pooka_sandbox::egress;
+
+pub use probe::ProbeReport;
+
+pub struct Models {
+    catalog: Arc<Catalog>,
+    /// Each has its own connection pool, so a connection checked under one rule never serves another.
+    clients: tokio::sync::RwLock<HashMap<(Trust, Duration), reqwest::Client>>,
+    usage: usage::Recorder,
+}
+
+/// A model and its fallbacks, as one user's view resolved them.
+#[derive(Clone)]
+pub struct Routed {
+    models: Arc<Models>,
+    user: Owner,
+    /// Never empty.
+    routes: Arc<[Route]>,
+}
+
+impl Models {
+    pub fn new(catalog: Arc<Catalog>) -> Arc<Self> {
+        let usage = usage::Recorder::start(catalog.store.clone());
+        Arc::new(Self { catalog, clients: Default::default(), usage })
+    }
+
+    /// The named model, or the default for the purpose.
+    pub fn route(
+        self: &Arc<Self>,
+        view: &View,
+        name: Option<&str>,
+        purpose: Purpose,
+    ) -> Result<Routed> {
+        Ok(Routed {
+            models: self.clone(),
+            user: view.user.clone(),
+            routes: view.routes(name, purpose)?.into(),
+        })
+    }
+
+    /// Writes the usage counted so far.
+    pub async fn flush_usage(&self) {
+        self.usage.flush().await;
+    }
+
+    async fn client(&self, trust: Trust, connect_timeout: Duration) -> Result<reqwest::Client> {
+        let key = (trust, connect_timeout);
+        if let Some(client) = self.clients.read().await.get(&key) {
+            return Ok(client.clone());
+        }
+        let mut clients = self.clients.write().await;
+        if let Some(client) = clients.get(&key) {
+            return Ok(client.clone());
+        }
+        let builder = match trust {
+            Trust::Admin => egress::trusted_client(),
+            Trust::Private => egress::client(Reach::Private),
+            Trust::Public => egress::client(Reach::Public),
+        };
+        // Building one reads the system's certificates.
+        let built =
+            tokio::task::spawn_blocking(move || builder.connect_timeout(connect_timeout).build());
+        let client = built
+            .await
+            .map_err(Problem::internal)?
+            .map_err(|error| Problem::internal(root_cause(&error)))?;
+        clients.retain(|(_, timeout), _| *timeout == connect_timeout);
+        Ok(clients.entry(key).or_insert(client).clone())
+    }
+}
+
+/// A request's options over the model's. Null removes a key, and `stop` becomes a list.
+fn merged_options(route: &Route, asked: &Options) -> Options {
+    let mut options = route.entry.spec.parameters.clone();
+    options.extend(asked.clone());
+    options.retain(|_, value| !value.is_null());
+    if let Some(stop) = options.get_mut("stop").filter(|stop| stop.is_string()) {
+        *stop = vec![stop.take()].into();
+    }
+    options
+}
+
+/// Checks the parameters that a client sends. The model and the adapter's settings are not theirs
+/// to set this way.
+pub fn check_request_options(options: &Options) -> Result<()> {
+    const RESERVED: [&str; 7] =
+        ["adapter", "model", "models", "messages", "input", "tools", "stream"];
+    if let Some(key) = RESERVED.iter().find(|key| options.contains_key(**key)) {
+        return Err(Problem::invalid(format!(
+            "`{key}` is not a generation parameter; leave it out"
+        )));
+    }
+    pooka_catalog::models::check_parameters(options).map_err(Problem::invalid)
+}

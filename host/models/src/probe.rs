@@ -1,0 +1,171 @@
+//! Tries a model with fixed requests, and can keep the exchanges as samples for rehearsals.
+//! These probes are the only traffic that is ever recorded.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use pooka_catalog::View;
+use pooka_catalog::models::{Purpose, Route};
+use pooka_catalog::rollout::RecordedSample;
+use pooka_core::message::{Message, Role};
+use pooka_core::model::{ChatRequest, Options};
+use pooka_core::plugin::ModelKind;
+use pooka_core::problem::ProblemDetails;
+use pooka_core::reply::Reply;
+use pooka_core::tool::ToolSpec;
+use pooka_core::{Problem, Result, shorten};
+use pooka_sandbox::Task;
+use serde::Serialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+use crate::chat::ReplyReader;
+use crate::embed::read_vectors;
+use crate::exchange::{Exchange, endpoint};
+use crate::setback::Setback;
+use crate::{Models, Routed, merged_options};
+
+const MAX_RECORDED_BYTES: usize = 256 << 10;
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ProbeReport {
+    pub model: String,
+    pub ok: bool,
+    /// It stops at the first that fails.
+    pub probes: Vec<ProbeResult>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct ProbeResult {
+    pub name: &'static str,
+    pub duration_ms: u64,
+    /// What came back.
+    pub summary: Option<String>,
+    #[schema(value_type = Option<ProblemDetails>)]
+    pub error: Option<Problem>,
+    pub recorded: bool,
+}
+
+struct Probe {
+    name: &'static str,
+    chat: ChatRequest,
+    inputs: Vec<String>,
+}
+
+impl Models {
+    /// Asks the model itself, with no retry and no fallback.
+    pub async fn probe(
+        self: &Arc<Self>,
+        view: &View,
+        name: &str,
+        record: bool,
+    ) -> Result<ProbeReport> {
+        let entry = view.model(name)?;
+        let embeds = entry.spec.kind == ModelKind::Embedding;
+        let route = view.route(entry, if embeds { Purpose::Embedding } else { Purpose::Chat })?;
+        let routed =
+            Routed { models: self.clone(), user: view.user.clone(), routes: [route].into() };
+        let route = &routed.routes[0];
+        let mut report = ProbeReport { model: entry.name.clone(), ok: true, probes: Vec::new() };
+        for probe in probes(embeds) {
+            let started = Instant::now();
+            let (name, outcome) = (probe.name, send(&routed, route, probe).await);
+            let duration_ms = started.elapsed().as_millis() as u64;
+            let mut result =
+                ProbeResult { name, duration_ms, summary: None, error: None, recorded: false };
+            match outcome {
+                Ok((summary, sample)) => {
+                    result.summary = Some(summary);
+                    result.recorded = record && sample.body.len() <= MAX_RECORDED_BYTES;
+                    if result.recorded {
+                        let title = format!("{}: {name}", entry.name);
+                        self.catalog.store.put_document(&entry.owner, &title, &sample).await?;
+                    }
+                }
+                Err(setback) => result.error = Some(setback.problem),
+            }
+            report.ok = result.error.is_none();
+            report.probes.push(result);
+            if !report.ok {
+                break;
+            }
+        }
+        Ok(report)
+    }
+}
+
+fn probes(embeds: bool) -> Vec<Probe> {
+    if embeds {
+        return vec![Probe {
+            name: "embedding",
+            chat: ChatRequest::default(),
+            inputs: vec!["hello".into(), "你好".into()],
+        }];
+    }
+    let ask = |name, text: &str, tools| {
+        let messages = vec![Arc::new(Message::of_text(Role::User, text))];
+        Probe {
+            name,
+            chat: ChatRequest { messages, tools, options: Options::new() },
+            inputs: Vec::new(),
+        }
+    };
+    let tool = ToolSpec {
+        name: "get_weather".into(),
+        description: "Gives the weather in a city.".into(),
+        input_schema: json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}),
+        read_only: true,
+        extra: Default::default(),
+    };
+    vec![
+        ask("text", "Reply with one word: hello", Vec::new()),
+        ask("tool call", "Use the tool to get the weather in Paris.", vec![Arc::new(tool)]),
+    ]
+}
+
+async fn send(
+    routed: &Routed,
+    route: &Route,
+    probe: Probe,
+) -> Result<(String, RecordedSample), Setback> {
+    let Probe { chat, inputs, .. } = probe;
+    let task = if inputs.is_empty() { Task::Chat(&chat) } else { Task::Embed(&inputs) };
+    let mut exchange =
+        Exchange::open(routed, route, &route.adapter.build, task, &chat.options).await?;
+    exchange.transcript = Some(Vec::new());
+    let summary = if inputs.is_empty() {
+        let (mut reader, mut reply) = (ReplyReader::new(routed, route, exchange), Reply::default());
+        while let Some(delta) = reader.next().await? {
+            reply.push(delta);
+        }
+        exchange = reader.exchange;
+        let message = reply.into_message();
+        let call = message
+            .tool_calls()
+            .next()
+            .map(|call| format!("called {} with {}", call.name, call.arguments));
+        let instead = if chat.tools.is_empty() { "" } else { "called no tool, and " };
+        call.unwrap_or_else(|| format!("{instead}said {:?}", message.text()))
+    } else {
+        format!(
+            "vectors of {} dimensions",
+            read_vectors(route, &mut exchange, inputs.len()).await?[0].len()
+        )
+    };
+    let content_type = exchange.response().headers().get(http::header::CONTENT_TYPE);
+    let sample = RecordedSample {
+        provider: route.entry.spec.provider.clone(),
+        endpoint: endpoint(route).into(),
+        model: route.model_id().into(),
+        options: merged_options(route, &chat.options),
+        messages: chat.messages,
+        tools: chat.tools,
+        inputs,
+        status: exchange.response().status().as_u16(),
+        content_type: exchange
+            .redactor
+            .text(content_type.and_then(|it| it.to_str().ok()).unwrap_or_default()),
+        body: String::from_utf8_lossy(&exchange.transcript.take().unwrap_or_default()).into_owned(),
+    };
+    Ok((shorten(&summary, 200).into(), sample))
+}

@@ -1,0 +1,129 @@
+//! Why one exchange failed, and what may be done about it.
+
+use std::time::Duration;
+
+use pooka_catalog::models::Route;
+use pooka_core::Problem;
+use pooka_sandbox::{Failure, FailureKind, Fault};
+
+pub struct Setback {
+    pub problem: Problem,
+    pub remedy: Remedy,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Remedy {
+    /// The same request may work later, after this delay if the provider named one.
+    Retry(Option<Duration>),
+    /// The adapter's build may be the cause.
+    OtherBuild,
+    OtherModel,
+    None,
+}
+
+impl Setback {
+    pub fn new(route: &Route, status: u16, code: &'static str, what: &str, remedy: Remedy) -> Self {
+        Self {
+            problem: Problem::new(status, code, format!("model `{}` {what}", route.entry.name)),
+            remedy,
+        }
+    }
+
+    pub fn of_adapter(route: &Route, fault: Fault) -> Self {
+        let what = format!("failed: its adapter `{}` {fault}", route.entry.spec.provider);
+        match fault {
+            Fault::Busy(_) => Self::new(route, 503, "overloaded", &what, Remedy::None),
+            _ => Self::new(route, 502, "adapter_failed", &what, Remedy::OtherBuild),
+        }
+    }
+
+    /// `status` is the provider's, or `None` when the adapter refused before anything was sent.
+    /// A provider's 401 becomes a 502: the caller's own key is not at fault.
+    pub fn of_failure(
+        route: &Route,
+        failure: Failure,
+        status: Option<u16>,
+        retry_after: Option<Duration>,
+    ) -> Self {
+        let said = match status {
+            Some(status @ 300..) => format!("HTTP {status}: {}", failure.message),
+            _ => failure.message,
+        };
+        let new = |status, code, what: &str, next_step: &str, remedy| {
+            Self::new(route, status, code, &format!("{what} ({said}); {next_step}"), remedy)
+        };
+        match (failure.kind, status) {
+            (FailureKind::Retry(delay), _) => {
+                let delay = delay.or(retry_after);
+                let (status, code, what) = match status {
+                    Some(429) => (429, "model_rate_limited", "is rate-limited"),
+                    _ => (502, "model_unavailable", "is unavailable"),
+                };
+                let mut setback =
+                    new(status, code, what, "try again shortly", Remedy::Retry(delay));
+                if let Some(delay) = delay {
+                    setback.problem = setback.problem.retry_after(delay);
+                }
+                setback
+            }
+            (FailureKind::Auth, _) => {
+                let next_step = if route.api_key.is_some() {
+                    "check its API key"
+                } else {
+                    "give it an API key"
+                };
+                new(
+                    502,
+                    "model_auth_failed",
+                    "refused the credentials",
+                    next_step,
+                    Remedy::OtherBuild,
+                )
+            }
+            (FailureKind::Quota, _) => new(
+                402,
+                "model_quota_exceeded",
+                "has no credit left",
+                "top up the account",
+                Remedy::OtherModel,
+            ),
+            (FailureKind::ContextTooLong, _) => {
+                let next_step = "shorten it or start a new conversation";
+                new(
+                    400,
+                    "context_length_exceeded",
+                    "found the prompt too long",
+                    next_step,
+                    Remedy::OtherModel,
+                )
+            }
+            (FailureKind::Filtered, _) => new(
+                400,
+                "content_filter",
+                "filtered the content",
+                "rephrase the request",
+                Remedy::None,
+            ),
+            (FailureKind::Other, None | Some(400 | 413 | 422)) => new(
+                400,
+                "model_refused_request",
+                "refused the request",
+                "check its parameters",
+                Remedy::OtherBuild,
+            ),
+            (FailureKind::Other, _) => new(
+                502,
+                "model_error",
+                "failed",
+                "check its base URL and model id",
+                Remedy::OtherBuild,
+            ),
+        }
+    }
+}
+
+impl From<Problem> for Setback {
+    fn from(problem: Problem) -> Self {
+        Self { problem, remedy: Remedy::OtherModel }
+    }
+}

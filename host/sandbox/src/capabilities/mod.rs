@@ -1,0 +1,141 @@
+//! What the host does for a plugin: one module for each capability.
+//!
+//! A plugin gets what it asks for and is also granted. Every refusal is noted in the call's log,
+//! with the exact line that would grant it, and added to the call's error.
+
+pub mod http;
+mod key_value;
+pub mod log;
+pub mod workspace;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pooka_core::grants::Grants;
+use pooka_core::ids::toml_key;
+use pooka_core::plugin::{Description, Requests};
+use pooka_core::tool::{KeyValue, Progress};
+use pooka_core::{Owner, shorten};
+use serde_json::{Value, json};
+
+use crate::Limits;
+use crate::limits::MemoryBudget;
+use crate::native::bindings::pooka::plugin::{progress, settings, types};
+
+/// Each report is an event that the run keeps.
+const MAX_PROGRESS_REPORTS: u32 = 100;
+
+/// Who a tool call is for and what it may use.
+pub struct Access {
+    /// The name it is installed under.
+    pub plugin: String,
+    pub user: Owner,
+    pub description: Arc<Description>,
+    pub grants: Arc<Grants>,
+    pub place: GrantPlace,
+    /// The user's folder. It is made when a plugin first opens it.
+    pub workspace: PathBuf,
+    pub values: Arc<dyn KeyValue>,
+    pub progress: Progress,
+}
+
+/// Where this plugin's grants are written, so that a refusal can say what to add.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum GrantPlace {
+    ConfigFile,
+    Api,
+    CommandLine,
+}
+
+impl Access {
+    fn requests(&self) -> &Requests {
+        &self.description.manifest.requests
+    }
+
+    fn how_to_grant(&self, key: &str, value: Value) -> String {
+        match self.place {
+            GrantPlace::ConfigFile => format!(
+                "to permit it, put `{key} = {value}` under `[plugins.{}]` in pooka.toml",
+                toml_key(&self.plugin)
+            ),
+            GrantPlace::Api => format!(
+                "to permit it, send `{}` to `PATCH /v1/plugins/{}`",
+                json!({"grants": {key: value}}),
+                self.plugin
+            ),
+            GrantPlace::CommandLine => {
+                let last = value.as_array().and_then(|list| list.last()).unwrap_or(&value);
+                let argument = last.as_str().map(|text| format!(" {text}")).unwrap_or_default();
+                format!("to permit it, add `--{}{argument}`", key.replace('_', "-"))
+            }
+        }
+    }
+}
+
+/// What all instances share.
+pub struct Shared {
+    network: http::Network,
+    no_folder: workspace::EmptyFolder,
+}
+
+impl Shared {
+    pub fn new(cache: &Path) -> std::io::Result<Self> {
+        Ok(Self {
+            network: http::Network::default(),
+            no_folder: workspace::EmptyFolder::new(cache)?,
+        })
+    }
+}
+
+/// One instance's share of the host.
+pub struct Context {
+    shared: Arc<Shared>,
+    /// None for an adapter, and while a manifest is read.
+    pub access: Option<Arc<Access>>,
+    pub log: log::Log,
+    pub memory: MemoryBudget,
+    http: http::Budget,
+    progress_reports: u32,
+}
+
+impl Context {
+    pub fn new(shared: Arc<Shared>, access: Option<Access>, limits: &Limits) -> Self {
+        Self {
+            shared,
+            access: access.map(Arc::new),
+            log: log::Log::new(limits),
+            memory: MemoryBudget::new(limits),
+            http: http::Budget::new(limits),
+            progress_reports: 0,
+        }
+    }
+
+    pub fn setting(&self, name: &str) -> Option<String> {
+        self.access.as_ref().and_then(|access| access.grants.setting(access.requests(), name))
+    }
+
+    pub fn report_progress(&mut self, message: &str, fraction: Option<f32>) {
+        if let Some(report) = self.access.as_ref().and_then(|access| access.progress.as_ref())
+            && self.progress_reports < MAX_PROGRESS_REPORTS
+        {
+            self.progress_reports += 1;
+            let fraction =
+                fraction.filter(|part| part.is_finite()).map(|part| part.clamp(0.0, 1.0));
+            report(shorten(message, 500).into(), fraction);
+        }
+    }
+}
+
+impl types::Host for Context {}
+
+impl settings::Host for Context {
+    fn get(&mut self, name: String) -> Option<String> {
+        self.setting(&name)
+    }
+}
+
+impl progress::Host for Context {
+    fn report(&mut self, message: String, fraction: Option<f32>) {
+        self.report_progress(&message, fraction);
+    }
+}

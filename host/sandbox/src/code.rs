@@ -1,0 +1,120 @@
+//! A compiled plugin, linked and ready to instantiate.
+
+use std::collections::HashSet;
+
+use pooka_core::address::OriginPattern;
+use pooka_core::plugin::Description;
+use pooka_core::tool::{ToolOutput, portable_name};
+use pooka_core::{Owner, Result, shorten};
+use serde_json::Value;
+
+use crate::capabilities::Context;
+use crate::compile::Compiled;
+use crate::native::Native;
+use crate::{Fault, Limits, Sandbox, invalid_plugin};
+
+/// Every model request carries the tools' descriptions, and the catalogue keeps them in memory.
+const MAX_DESCRIPTION_BYTES: usize = 256 << 10;
+
+pub struct Code(pub(crate) Kind);
+
+pub(crate) enum Kind {
+    Native(Native),
+}
+
+impl Code {
+    pub(crate) fn link(sandbox: &Sandbox, compiled: Compiled) -> Result<Self> {
+        match compiled {
+            Compiled::Component(component) => {
+                Ok(Self(Kind::Native(Native::link(sandbox, &component)?)))
+            }
+            Compiled::Module(_) => Err(invalid_plugin(
+                "the file is a core module, not a component; build it with `--target wasm32-wasip2`",
+            )),
+        }
+    }
+
+    pub(crate) async fn call_tool(
+        &self,
+        sandbox: &Sandbox,
+        context: Context,
+        tool: &str,
+        arguments: &Value,
+    ) -> wasmtime::Result<ToolOutput> {
+        match &self.0 {
+            Kind::Native(native) => {
+                native.call_tool(&sandbox.engine, context, tool, arguments).await
+            }
+        }
+    }
+}
+
+impl Sandbox {
+    /// Asks a plugin about itself, with no capability granted, and checks the answer.
+    pub async fn describe(
+        &self,
+        code: &Code,
+        user: &Owner,
+        limits: &Limits,
+    ) -> Result<Description> {
+        let context = self.context(None, limits);
+        let log = context.log.clone();
+        let describing = async {
+            let _permit = self.permits.call(user, limits.call_seconds).await?;
+            let meter = self.meter(user, limits.cpu_seconds, limits);
+            match &code.0 {
+                Kind::Native(native) => meter.run(native.describe(&self.engine, context)).await,
+            }
+        };
+        let description = describing.await.map_err(|fault: Fault| {
+            invalid_plugin(format!("asked to describe itself, the plugin {}", log.explain(fault)))
+        })?;
+        let description = description.and_then(|it| check(&it).map(|()| it));
+        description
+            .map_err(|fault| invalid_plugin(format!("{fault}; fix the plugin and build it again")))
+    }
+}
+
+fn check(description: &Description) -> Result<(), String> {
+    if serde_json::to_vec(description).map_or(0, |json| json.len()) > MAX_DESCRIPTION_BYTES {
+        return Err(format!(
+            "the manifest and tool list are over {} KiB",
+            MAX_DESCRIPTION_BYTES >> 10
+        ));
+    }
+    if description.tools.is_empty() && description.provider.is_none() {
+        return Err("the plugin has no tool and no provider".into());
+    }
+    let mut names = HashSet::new();
+    for tool in &description.tools {
+        let name = shorten(&tool.name, 80);
+        if portable_name(&tool.name) != tool.name {
+            return Err(format!(
+                "the tool name `{name}` is not a letter followed by up to 63 letters, digits, `_` or `-`"
+            ));
+        }
+        if !names.insert(&tool.name) {
+            return Err(format!("two tools are named `{name}`"));
+        }
+        if tool.input_schema["type"] != "object" {
+            return Err(format!(
+                "the input schema of `{name}` does not have `\"type\": \"object\"`"
+            ));
+        }
+    }
+    let requests = &description.manifest.requests;
+    let origins = requests.http.iter().map(|http| (&http.origin, false));
+    for (origin, exact) in
+        origins.chain(requests.secrets.iter().map(|secret| (&secret.origin, true)))
+    {
+        match origin.strip_prefix("setting:") {
+            Some(name) if requests.settings.iter().any(|setting| setting.name == name) => {}
+            Some(name) => {
+                return Err(format!("the manifest uses the setting `{name}` without declaring it"));
+            }
+            None if matches!(origin.parse()?, OriginPattern::Exact(_)) || !exact => {}
+            None => return Err(format!("a secret goes to one origin, not to `{origin}`")),
+        }
+    }
+    Ok(())
+}

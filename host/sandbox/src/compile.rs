@@ -1,0 +1,227 @@
+//! Compiles plugins in a child process, and caches the result.
+//!
+//! A hostile binary can make the compiler hang or exhaust memory, and only a process can be
+//! stopped for that. The cache is keyed by digest and engine settings, and a file in it that does
+//! not load is compiled again.
+
+use std::fs::{self, Permissions};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, Stdio};
+use std::time::Instant;
+
+use bytes::Bytes;
+use pooka_core::{Digest, Problem, Result, shorten};
+use rustix::process::{Resource, Rlimit, setrlimit};
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+use tokio::task::spawn_blocking;
+use wasmtime::component::Component;
+use wasmtime::wasmparser::Parser;
+use wasmtime::{Engine, Module, Precompiled};
+
+use crate::engine::{Layout, config};
+use crate::permits::FairPermits;
+use crate::{Limits, invalid_plugin};
+
+/// The first argument with which the worker is started.
+pub const WORKER_COMMAND: &str = "compile-worker";
+
+/// Binaries above this size queue apart, so that a Python plugin never holds up a Rust one.
+const LARGE_BYTES: usize = 4 << 20;
+
+pub enum Compiled {
+    Component(Component),
+    Module(#[expect(dead_code, reason = "refused when linked")] Module),
+}
+
+pub struct Compiler {
+    folder: PathBuf,
+    worker: PathBuf,
+    layout: Layout,
+    small: FairPermits,
+    large: FairPermits,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Job {
+    layout: Layout,
+    memory_bytes: u64,
+    cpu_seconds: u64,
+}
+
+impl Compiler {
+    pub fn new(engine: &Engine, layout: Layout, cache: &Path, worker: PathBuf) -> io::Result<Self> {
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        let folder = cache.join(format!("compiled-{:016x}", hasher.finish()));
+        fs::create_dir_all(&folder)?;
+        fs::set_permissions(cache, Permissions::from_mode(0o700))?;
+        let (small, large) = (FairPermits::new(3, 2), FairPermits::new(2, 1));
+        Ok(Self { folder, worker, layout, small, large })
+    }
+
+    pub async fn load(
+        &self,
+        engine: &Engine,
+        digest: &Digest,
+        bytes: impl Future<Output = Result<Bytes>>,
+        user: &pooka_core::Owner,
+        limits: &Limits,
+    ) -> Result<Compiled> {
+        let path = self.folder.join(digest.as_str());
+        if let Ok(cached) = map(engine, &path).await {
+            return Ok(cached);
+        }
+        let bytes = bytes.await?;
+        check(&bytes, limits)?;
+        let queue = if bytes.len() > LARGE_BYTES { &self.large } else { &self.small };
+        let _permit = queue.acquire(user).await;
+        let started = Instant::now();
+        self.compile(&bytes, path.clone(), limits).await?;
+        tracing::info!(digest = digest.short(), elapsed = ?started.elapsed(), "compiled a plugin");
+        map(engine, &path).await.map_err(|error| {
+            invalid_plugin(format!("the plugin does not fit the sandbox: {error:#}"))
+        })
+    }
+
+    async fn compile(&self, bytes: &[u8], path: PathBuf, limits: &Limits) -> Result<()> {
+        let failed = |error| Problem::internal(format!("cannot run the plugin compiler: {error}"));
+        let folder = self.folder.clone();
+        let output = spawn_blocking(|| {
+            fs::create_dir_all(&folder)?;
+            tempfile::NamedTempFile::new_in(folder)
+        });
+        let output = output.await.map_err(io::Error::other).flatten().map_err(failed)?;
+        let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
+        let job = Job {
+            layout: self.layout,
+            memory_bytes: u64::from(limits.compile_memory_mib.get()) << 20,
+            cpu_seconds: (limits.compile_seconds.0.as_secs() + 1) * cores,
+        };
+        let mut child = tokio::process::Command::new(&self.worker)
+            .args([WORKER_COMMAND, &serde_json::to_string(&job).map_err(Problem::internal)?])
+            .env_clear()
+            .stdin(Stdio::piped())
+            .stdout(output.as_file().try_clone().map_err(failed)?)
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()
+            .map_err(failed)?;
+        let work = async {
+            if let Some(mut stdin) = child.stdin.take() {
+                // A worker that died early says why through its exit status.
+                let _ = stdin.write_all(bytes).await;
+            }
+            child.wait_with_output().await
+        };
+        let Ok(exit) = tokio::time::timeout(limits.compile_seconds.0, work).await else {
+            return Err(invalid_plugin(format!(
+                "the plugin took more than {} to compile; build it smaller, or have an admin raise \
+                 `sandbox.compile_seconds`",
+                limits.compile_seconds
+            )));
+        };
+        let exit = exit.map_err(failed)?;
+        let said = String::from_utf8_lossy(&exit.stderr);
+        let said = shorten(said.trim(), 500);
+        match exit.status.code() {
+            Some(0) => {}
+            Some(INVALID) => {
+                return Err(invalid_plugin(format!(
+                    "the file is corrupt or cut short ({said}); build or copy it again"
+                )));
+            }
+            Some(BROKEN) => return Err(failed(io::Error::other(said))),
+            _ => {
+                return Err(invalid_plugin(format!(
+                    "the compiler was stopped, most likely by its {} MiB memory limit; build the \
+                     plugin smaller, or have an admin raise `sandbox.compile_memory_mib`",
+                    limits.compile_memory_mib
+                )));
+            }
+        }
+        // Synced first: a file torn by a power cut would be run as native code.
+        let publish = spawn_blocking(move || {
+            output.as_file().sync_all()?;
+            output.persist(path).map(drop).map_err(|error| error.error)
+        });
+        publish.await.map_err(io::Error::other).flatten().map_err(failed)
+    }
+}
+
+fn check(bytes: &[u8], limits: &Limits) -> Result<()> {
+    if bytes.len() > limits.plugin_bytes() {
+        let detail = format!(
+            "the plugin is larger than {} MiB; build it smaller, or have an admin raise \
+             `sandbox.plugin_mib`",
+            limits.plugin_mib
+        );
+        return Err(Problem::new(413, "too_large", detail));
+    }
+    if !Parser::is_component(bytes) && !Parser::is_core_wasm(bytes) {
+        return Err(invalid_plugin(
+            "the file is not WebAssembly; build it with `--target wasm32-wasip2` and send the \
+             .wasm file's bytes as they are (with curl, `--data-binary`)",
+        ));
+    }
+    Ok(())
+}
+
+async fn map(engine: &Engine, path: &Path) -> wasmtime::Result<Compiled> {
+    let (engine, path) = (engine.clone(), path.to_owned());
+    // SAFETY: only our own worker writes to this private folder, and a file there is replaced by
+    // renaming, never changed in place.
+    let mapping = spawn_blocking(move || unsafe {
+        Ok(match Engine::detect_precompiled_file(&path)? {
+            Some(Precompiled::Module) => Compiled::Module(Module::deserialize_file(&engine, path)?),
+            _ => Compiled::Component(Component::deserialize_file(&engine, path)?),
+        })
+    });
+    mapping.await?
+}
+
+const INVALID: i32 = 3;
+const BROKEN: i32 = 4;
+
+/// The worker's whole life: a binary on standard input, native code on standard output.
+pub fn run_worker(job: &str) -> ExitCode {
+    let (code, error) = match work(job) {
+        Ok(Ok(())) => return ExitCode::SUCCESS,
+        Ok(Err(invalid)) => (INVALID, invalid),
+        Err(broken) => (BROKEN, broken),
+    };
+    eprintln!("{}", error.root_cause());
+    ExitCode::from(code as u8)
+}
+
+/// The inner error is the binary's fault, the outer one the machine's.
+fn work(job: &str) -> wasmtime::Result<wasmtime::Result<()>> {
+    let job: Job = serde_json::from_str(job)?;
+    // The CPU limit ends a worker whose parent has died.
+    let limits =
+        [(Resource::Data, job.memory_bytes), (Resource::Cpu, job.cpu_seconds), (Resource::Core, 0)];
+    for (resource, limit) in limits {
+        let limit = Some(limit.min(rustix::process::getrlimit(resource).maximum.unwrap_or(limit)));
+        setrlimit(resource, Rlimit { current: limit, maximum: limit })?;
+    }
+    // Open streams come first.
+    rustix::process::nice(10)?;
+
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes)?;
+    let engine = Engine::new(&config(job.layout))?;
+    let compiled = if Parser::is_component(&bytes) {
+        engine.precompile_component(&bytes)
+    } else {
+        engine.precompile_module(&bytes)
+    };
+    match compiled {
+        Ok(compiled) => {
+            Ok(Ok(io::stdout().write_all(&compiled).and_then(|()| io::stdout().flush())?))
+        }
+        Err(invalid) => Ok(Err(invalid)),
+    }
+}

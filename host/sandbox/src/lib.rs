@@ -1,0 +1,144 @@
+//! Runs plugins under limits and grants. This is the only crate that names wasmtime.
+//!
+//! Every tool call and every provider exchange gets a fresh instance, so nothing in a plugin's
+//! memory outlives its call. Whatever a plugin does, the caller gets a value back: a [`Fault`]
+//! never takes anything else down with it.
+
+mod capabilities;
+mod code;
+mod compile;
+mod cpu;
+pub mod egress;
+mod engine;
+mod fault;
+mod guest;
+mod limits;
+mod native;
+mod permits;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use lru::LruCache;
+use pooka_core::tool::ToolOutput;
+use pooka_core::{Digest, Owner, Problem, Result, lock};
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+pub use capabilities::log::{LogLevel, LogLine};
+pub use capabilities::{Access, GrantPlace};
+pub use code::Code;
+pub use compile::{WORKER_COMMAND, run_worker};
+pub use fault::Fault;
+pub use limits::{Capacity, Limits};
+pub use native::provider::{
+    Decoded, Decoder, Encoded, Failure, FailureKind, Request, Sample, Task,
+};
+
+use capabilities::Context;
+
+/// Code that has fallen out of this many most recently used is mapped again from the cache folder.
+const LOADED_PLUGINS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+
+pub struct Sandbox {
+    engine: wasmtime::Engine,
+    linker: wasmtime::component::Linker<guest::Guest>,
+    compiler: compile::Compiler,
+    loaded: Mutex<LruCache<Digest, Arc<OnceCell<Arc<Code>>>>>,
+    permits: permits::Permits,
+    turns: Arc<cpu::Turns>,
+    shared: Arc<capabilities::Shared>,
+}
+
+pub struct Settings {
+    /// Holds native code that is run on trust, so it is made private.
+    pub cache: PathBuf,
+    /// An executable that calls [`run_worker`] when its first argument is [`WORKER_COMMAND`].
+    pub worker: PathBuf,
+    pub capacity: Capacity,
+}
+
+/// What a tool call gave, and what it logged.
+pub struct CallReport {
+    pub output: ToolOutput,
+    pub log: Vec<LogLine>,
+}
+
+impl Sandbox {
+    /// Blocks while it prepares the cache folder and reserves address space.
+    pub fn new(settings: Settings) -> std::io::Result<Self> {
+        let (engine, layout) = engine::start(&settings.capacity).map_err(std::io::Error::other)?;
+        let compiler = compile::Compiler::new(&engine, layout, &settings.cache, settings.worker)?;
+        Ok(Self {
+            linker: guest::linker(&engine).map_err(std::io::Error::other)?,
+            engine,
+            compiler,
+            loaded: Mutex::new(LruCache::new(LOADED_PLUGINS)),
+            permits: permits::Permits::new(&settings.capacity),
+            turns: Arc::default(),
+            shared: Arc::new(capabilities::Shared::new(&settings.cache)?),
+        })
+    }
+
+    /// The build with this digest, ready to run. `bytes` is awaited only if it must be compiled.
+    pub async fn load(
+        &self,
+        digest: &Digest,
+        bytes: impl Future<Output = Result<Bytes>>,
+        user: &Owner,
+        limits: &Limits,
+    ) -> Result<Arc<Code>> {
+        let slot = lock(&self.loaded).get_or_insert_ref(digest, Arc::default).clone();
+        let loading = slot.get_or_try_init(|| {
+            Box::pin(async {
+                let compiled =
+                    self.compiler.load(&self.engine, digest, bytes, user, limits).await?;
+                Ok::<_, Problem>(Arc::new(Code::link(self, compiled)?))
+            })
+        });
+        loading.await.cloned()
+    }
+
+    /// Calls one tool in a fresh instance.
+    pub async fn call_tool(
+        &self,
+        code: &Code,
+        tool: &str,
+        arguments: &Value,
+        access: Access,
+        limits: &Limits,
+    ) -> CallReport {
+        let user = access.user.clone();
+        let plugin = access.plugin.clone();
+        let context = self.context(Some(access), limits);
+        let log = context.log.clone();
+        let call = async {
+            let _permit = self.permits.call(&user, limits.call_seconds).await?;
+            let meter = self.meter(&user, limits.cpu_seconds, limits);
+            let output = meter.run(code.call_tool(self, context, tool, arguments)).await?;
+            limits.check_output(&output)?;
+            Ok::<_, Fault>(output)
+        };
+        let mut output = call.await.unwrap_or_else(|fault| {
+            ToolOutput::error(format!("plugin `{plugin}` {}", log.explain(fault)))
+        });
+        if output.is_error {
+            log.add_denials_to(&mut output.content);
+        }
+        CallReport { output, log: log.take() }
+    }
+
+    fn context(&self, access: Option<Access>, limits: &Limits) -> Context {
+        Context::new(self.shared.clone(), access, limits)
+    }
+
+    fn meter(&self, user: &Owner, cpu: pooka_core::Seconds, limits: &Limits) -> cpu::Meter {
+        cpu::Meter { turns: self.turns.clone(), user: user.clone(), cpu, wall: limits.call_seconds }
+    }
+}
+
+fn invalid_plugin(detail: impl Into<String>) -> Problem {
+    Problem::new(422, "invalid_plugin", detail)
+}

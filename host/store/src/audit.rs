@@ -1,0 +1,83 @@
+//! Who changed what, and when.
+
+use pooka_core::ids::new_id;
+use pooka_core::{Owner, now_millis};
+use serde_json::Value;
+use sqlx::{Row, query};
+
+use crate::{Result, Store};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct AuditEntry {
+    pub id: String,
+    /// Whose plugin, model or key it was.
+    pub owner: Owner,
+    pub actor: String,
+    pub action: String,
+    pub subject: String,
+    pub detail: Value,
+    pub created_at: i64,
+}
+
+impl AuditEntry {
+    pub fn new(owner: &Owner, actor: &str, action: &str, subject: &str, detail: Value) -> Self {
+        Self {
+            id: new_id("audit"),
+            owner: owner.clone(),
+            actor: actor.into(),
+            action: action.into(),
+            subject: subject.into(),
+            detail,
+            created_at: now_millis(),
+        }
+    }
+}
+
+impl Store {
+    pub async fn audit(&self, entry: AuditEntry) -> Result<()> {
+        query(
+            "INSERT INTO audit_log (id, owner, actor, action, subject, detail, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        )
+        .bind(entry.id)
+        .bind(entry.owner.as_str())
+        .bind(entry.actor)
+        .bind(entry.action)
+        .bind(entry.subject)
+        .bind(entry.detail.to_string())
+        .bind(entry.created_at)
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+
+    /// One owner's entries or everyone's, newest first, starting after the entry with id `after`.
+    pub async fn audit_log(
+        &self,
+        owner: Option<&Owner>,
+        after: Option<&str>,
+        limit: u32,
+    ) -> Result<Vec<AuditEntry>> {
+        let rows = query(
+            "SELECT * FROM audit_log WHERE ($1 = '' OR owner = $1) AND id < $2
+             ORDER BY id DESC LIMIT $3",
+        )
+        .bind(owner.map_or("", Owner::as_str))
+        .bind(after.unwrap_or("~"))
+        .bind(i64::from(limit))
+        .fetch_all(&self.reader)
+        .await?;
+        let entries = rows.into_iter().map(|row| {
+            Ok(AuditEntry {
+                id: row.try_get("id")?,
+                owner: Owner::from_stored(row.try_get("owner")?),
+                actor: row.try_get("actor")?,
+                action: row.try_get("action")?,
+                subject: row.try_get("subject")?,
+                detail: serde_json::from_str(&row.try_get::<String, _>("detail")?)?,
+                created_at: row.try_get("created_at")?,
+            })
+        });
+        entries.collect()
+    }
+}

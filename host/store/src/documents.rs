@@ -1,0 +1,66 @@
+//! Small configuration documents. They may hold keys, so all are encrypted.
+
+use pooka_core::{Owner, now_millis};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::{Row, query};
+
+use crate::{Result, Store};
+
+/// A type that is stored as a document.
+pub trait Document: Serialize + DeserializeOwned {
+    const KIND: &str;
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Stored<T> {
+    pub name: String,
+    pub body: T,
+    pub created_at: i64,
+    pub updated_at: i64,
+}
+
+impl Store {
+    /// In order of name.
+    pub async fn documents<T: Document>(&self, owner: &Owner) -> Result<Vec<Stored<T>>> {
+        let select = query("SELECT * FROM documents WHERE owner = $1 AND kind = $2 ORDER BY name");
+        let rows = select.bind(owner.as_str()).bind(T::KIND).fetch_all(&self.reader).await?;
+        let documents = rows.into_iter().map(|row| {
+            let plain = self.secret_key.open(owner.as_str(), row.try_get("sealed_body")?)?;
+            Ok(Stored {
+                name: row.try_get("name")?,
+                body: serde_json::from_slice(&plain)?,
+                created_at: row.try_get("created_at")?,
+                updated_at: row.try_get("updated_at")?,
+            })
+        });
+        documents.collect()
+    }
+
+    pub async fn put_document<T: Document>(
+        &self,
+        owner: &Owner,
+        name: &str,
+        body: &T,
+    ) -> Result<()> {
+        query(
+            "INSERT INTO documents (owner, kind, name, sealed_body, created_at, updated_at)
+             VALUES ($1, $2, $3, $4, $5, $5) ON CONFLICT (owner, kind, name)
+             DO UPDATE SET sealed_body = $4, updated_at = $5",
+        )
+        .bind(owner.as_str())
+        .bind(T::KIND)
+        .bind(name)
+        .bind(self.secret_key.seal(owner.as_str(), serde_json::to_vec(body)?)?)
+        .bind(now_millis())
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+
+    pub async fn delete_document<T: Document>(&self, owner: &Owner, name: &str) -> Result<()> {
+        let delete = query("DELETE FROM documents WHERE owner = $1 AND kind = $2 AND name = $3");
+        delete.bind(owner.as_str()).bind(T::KIND).bind(name).execute(&self.writer).await?;
+        Ok(())
+    }
+}

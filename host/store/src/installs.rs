@@ -1,0 +1,179 @@
+//! Which plugins are installed for whom, and what each build says about itself.
+
+use std::collections::BTreeMap;
+
+use pooka_core::address::OriginPattern;
+use pooka_core::grants::Grants;
+use pooka_core::plugin::Description;
+use pooka_core::{Digest, Owner, now_millis};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sqlx::any::AnyRow;
+use sqlx::{Row, query};
+use utoipa::ToSchema;
+
+use crate::{Result, Store, from_text};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Install {
+    pub owner: Owner,
+    pub name: String,
+    pub publisher: Owner,
+    /// The newest accepted build. None while the only file so far is a bad one.
+    pub digest: Option<Digest>,
+    pub state: InstallState,
+    /// What was granted through the API.
+    pub grants: Grants,
+    pub updated_at: i64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InstallState {
+    pub source: Source,
+    pub disabled: bool,
+    /// An admin disabled it, so its user cannot enable it.
+    pub locked: bool,
+    /// The build to roll back to.
+    pub previous: Option<Digest>,
+    /// What its file last held, good or bad, so that a rollback is not undone by the next scan.
+    pub offered: Option<Digest>,
+    /// Those bytes were refused, so they get another try after a restart.
+    pub refused: bool,
+    /// Like `offered`, for the build inside the server's binary.
+    pub bundled: Option<Digest>,
+    /// Why the last build offered is not the one serving.
+    pub error: Option<String>,
+    /// Set while a new adapter is being compared with the previous one.
+    pub trial: Option<Trial>,
+    /// The report on the newest adapter's rehearsal.
+    pub rehearsal: Option<Value>,
+    /// Origins that an admin granted to a user's plugin, which the policy for users does not bind.
+    pub vouched: Vec<OriginPattern>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    Bundled,
+    File,
+    #[default]
+    Upload,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    /// The share of new runs that the new build serves.
+    pub percent: u8,
+    pub started_at: i64,
+}
+
+/// Secrets serialise masked, so they are stored beside the rest.
+#[derive(Serialize, Deserialize)]
+struct StoredGrants {
+    grants: Grants,
+    secrets: BTreeMap<String, String>,
+}
+
+impl Store {
+    pub async fn add_build(
+        &self,
+        owner: &Owner,
+        digest: &Digest,
+        about: &Description,
+    ) -> Result<()> {
+        query(
+            "INSERT INTO builds (digest, owner, description, created_at) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (digest) DO NOTHING",
+        )
+        .bind(digest.as_str())
+        .bind(owner.as_str())
+        .bind(serde_json::to_string(about)?)
+        .bind(now_millis())
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+
+    pub async fn build(&self, digest: &Digest) -> Result<Option<Description>> {
+        let select =
+            query("SELECT description FROM builds WHERE digest = $1").bind(digest.as_str());
+        let Some(row) = select.fetch_optional(&self.reader).await? else { return Ok(None) };
+        Ok(serde_json::from_str(&row.try_get::<String, _>(0)?)?)
+    }
+
+    /// Each with the description of its build.
+    pub async fn installs(&self, owner: &Owner) -> Result<Vec<(Install, Option<Description>)>> {
+        let select = query(
+            "SELECT installs.*, builds.description FROM installs
+             LEFT JOIN builds ON builds.digest = installs.digest WHERE installs.owner = $1",
+        );
+        let rows = select.bind(owner.as_str()).fetch_all(&self.reader).await?;
+        let installs = rows.into_iter().map(|row| {
+            let about: Option<String> = row.try_get("description")?;
+            Ok((self.read_install(row)?, about.as_deref().map(serde_json::from_str).transpose()?))
+        });
+        installs.collect()
+    }
+
+    /// Everyone who has installed something.
+    pub async fn installers(&self) -> Result<Vec<Owner>> {
+        let select = query("SELECT DISTINCT owner FROM installs ORDER BY owner");
+        let rows = select.fetch_all(&self.reader).await?;
+        rows.into_iter().map(|row| Ok(Owner::from_stored(row.try_get(0)?))).collect()
+    }
+
+    pub async fn put_install(&self, install: &Install) -> Result<()> {
+        let mut sealed_grants = None;
+        if install.grants != Grants::default() {
+            let mut grants = install.grants.clone();
+            let secrets = std::mem::take(&mut grants.secrets).into_iter();
+            let secrets = secrets.map(|(name, secret)| (name, secret.expose().into())).collect();
+            let plain = serde_json::to_vec(&StoredGrants { grants, secrets })?;
+            sealed_grants = Some(self.secret_key.seal(install.owner.as_str(), plain)?);
+        }
+        query(
+            "INSERT INTO installs (owner, name, publisher, state, sealed_grants, updated_at, digest)
+             VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (owner, name) DO UPDATE
+             SET publisher = $3, state = $4, sealed_grants = $5, updated_at = $6, digest = $7",
+        )
+        .bind(install.owner.as_str())
+        .bind(&install.name)
+        .bind(install.publisher.as_str())
+        .bind(serde_json::to_string(&install.state)?)
+        .bind(sealed_grants)
+        .bind(install.updated_at)
+        .bind(install.digest.as_ref().map(Digest::to_string))
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+
+    /// Deletes its key-value data too.
+    pub async fn delete_install(&self, owner: &Owner, name: &str) -> Result<()> {
+        let delete = query("DELETE FROM installs WHERE owner = $1 AND name = $2");
+        delete.bind(owner.as_str()).bind(name).execute(&self.writer).await?;
+        Ok(())
+    }
+
+    fn read_install(&self, row: AnyRow) -> Result<Install> {
+        let owner = Owner::from_stored(row.try_get("owner")?);
+        let mut grants = Grants::default();
+        if let Some(sealed) = row.try_get("sealed_grants")? {
+            let stored: StoredGrants =
+                serde_json::from_slice(&self.secret_key.open(owner.as_str(), sealed)?)?;
+            let secrets = stored.secrets.into_iter();
+            let secrets = secrets.map(|(name, value)| (name, pooka_core::Secret::new(&value)));
+            grants = Grants { secrets: secrets.collect(), ..stored.grants };
+        }
+        Ok(Install {
+            owner,
+            name: row.try_get("name")?,
+            publisher: Owner::from_stored(row.try_get("publisher")?),
+            digest: row.try_get::<Option<String>, _>("digest")?.map(from_text).transpose()?,
+            state: serde_json::from_str(&row.try_get::<String, _>("state")?)?,
+            grants,
+            updated_at: row.try_get("updated_at")?,
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! Everything that lasts: records in SQL and files in the blob store.
+//!
+//! This is the only crate that holds SQL, and each query serves both SQLite and PostgreSQL.
+//! A method that reads or changes a user's rows takes the owner, so it cannot reach another's.
+
+pub mod audit;
+mod blobs;
+pub mod conversations;
+pub mod documents;
+pub mod installs;
+pub mod keys;
+mod plugin_values;
+pub mod runs;
+mod sealing;
+pub mod usage;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pooka_core::Problem;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sqlx::any::AnyPoolOptions;
+use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
+use sqlx::{AnyPool, Executor, SqlSafeStr};
+
+pub use blobs::Blobs;
+pub use sealing::SecretKey;
+
+#[derive(Clone)]
+pub struct Store {
+    /// On SQLite this is one connection, so writers queue here and not on the file's lock.
+    writer: AnyPool,
+    reader: AnyPool,
+    secret_key: Arc<SecretKey>,
+}
+
+/// Where the records are.
+#[derive(Clone, Copy)]
+pub enum Database<'a> {
+    Sqlite(&'a Path),
+    Postgres(&'a str),
+}
+
+impl Store {
+    /// Connects, and brings the schema up to date.
+    pub async fn open(database: Database<'_>, secret_key: SecretKey) -> Result<Self> {
+        sqlx::any::install_default_drivers();
+        let (writer, reader, schema) = match database {
+            Database::Sqlite(path) => {
+                let path = path.as_os_str().as_encoded_bytes();
+                let path =
+                    percent_encoding::percent_encode(path, percent_encoding::NON_ALPHANUMERIC);
+                let url = format!("sqlite://{path}?mode=rwc");
+                let writer = sqlite_pool(1).connect(&url).await?;
+                writer.execute("PRAGMA journal_mode = WAL").await?;
+                let schema = include_str!("../../../migrations/sqlite/0001_initial.sql");
+                (writer, sqlite_pool(4).connect_lazy(&url)?, schema)
+            }
+            Database::Postgres(url) => {
+                let options = AnyPoolOptions::new().max_connections(16);
+                let pool = options.acquire_timeout(Duration::from_secs(10)).connect(url).await?;
+                (pool.clone(), pool, include_str!("../../../migrations/postgres/0001_initial.sql"))
+            }
+        };
+        let initial = Migration::new(
+            1,
+            "initial".into(),
+            MigrationType::Simple,
+            schema.into_sql_str(),
+            false,
+        );
+        Migrator::with_migrations(vec![initial]).run(&writer).await?;
+        Ok(Self { writer, reader, secret_key: Arc::new(secret_key) })
+    }
+
+    pub fn secret_key(&self) -> &SecretKey {
+        &self.secret_key
+    }
+
+    pub async fn close(&self) {
+        self.reader.close().await;
+        self.writer.close().await;
+    }
+}
+
+fn sqlite_pool(connections: u32) -> AnyPoolOptions {
+    AnyPoolOptions::new()
+        .max_connections(connections)
+        .test_before_acquire(false)
+        .idle_timeout(None)
+        .max_lifetime(None)
+        .after_connect(|connection, _| {
+            // FULL, because a turn reported as finished must survive a power cut.
+            Box::pin(async { connection.execute("PRAGMA synchronous = FULL").await.map(drop) })
+        })
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure of storage. Its text is for the log; as a [`Problem`] it says only what a caller may know.
+#[derive(Debug)]
+pub struct Error {
+    cause: String,
+    unavailable: bool,
+}
+
+impl Error {
+    fn new(cause: impl std::fmt::Display) -> Self {
+        Self { cause: cause.to_string(), unavailable: false }
+    }
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.cause)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        use sqlx::Error::{Io, PoolClosed, PoolTimedOut};
+        Self { unavailable: matches!(error, Io(_) | PoolTimedOut | PoolClosed), ..Self::new(error) }
+    }
+}
+
+impl From<MigrateError> for Error {
+    fn from(error: MigrateError) -> Self {
+        match error {
+            MigrateError::VersionMissing(_) => {
+                Self::new("a newer Pooka wrote this database; run that version or a later one")
+            }
+            other => Self::new(other),
+        }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::new(format!("a stored record cannot be read: {error}"))
+    }
+}
+
+impl From<object_store::Error> for Error {
+    fn from(error: object_store::Error) -> Self {
+        Self::new(error)
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        if !error.unavailable {
+            return Problem::internal(error);
+        }
+        tracing::error!("the database is unavailable: {error}");
+        Problem::new(503, "store_unavailable", "the database is not answering; try again shortly")
+            .retry_after(Duration::from_secs(5))
+    }
+}
+
+/// The name that serde gives a unit variant, which is also how a column holds it.
+fn variant_name(variant: &impl Serialize) -> Result<String> {
+    Ok(serde_json::from_value(serde_json::to_value(variant)?)?)
+}
+
+fn from_text<T: DeserializeOwned>(text: String) -> Result<T> {
+    Ok(serde_json::from_value(text.into())?)
+}

@@ -1,0 +1,259 @@
+//! Runs and their committed steps.
+//!
+//! A conversation has at most one running run, which a unique index enforces. Every commit
+//! carries the run's fencing number, so a node that lost the run cannot write over its successor.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use pooka_core::event::{Entry, RunStatus};
+use pooka_core::message::Message;
+use pooka_core::model::{Options, Usage};
+use pooka_core::{Digest, Owner, Problem};
+use serde::{Deserialize, Serialize};
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row, query};
+
+use crate::conversations::{append, touch};
+use crate::{Result, Store, from_text, variant_name};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Run {
+    pub id: String,
+    pub owner: Owner,
+    pub conversation_id: String,
+    pub parent_id: Option<String>,
+    pub status: RunStatus,
+    pub plan: Plan,
+    pub outcome: Outcome,
+    pub idempotency: Option<Idempotency>,
+    pub lease: Lease,
+    pub fence: i64,
+    pub created_at: i64,
+    pub finished_at: Option<i64>,
+}
+
+/// What any node needs in order to carry a run on.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Plan {
+    pub agent: String,
+    pub model: String,
+    pub options: Options,
+    pub max_iterations: u32,
+    pub stream_reasoning: bool,
+    pub background: bool,
+    /// The build of each plugin that the run started with.
+    pub plugins: BTreeMap<String, Digest>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub usage: Usage,
+    pub text: String,
+    pub cut_short: Option<String>,
+    pub error: Option<Problem>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Idempotency {
+    pub key: String,
+    pub request: Digest,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lease {
+    pub node: String,
+    pub until: i64,
+}
+
+/// What one commit adds.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Step<'a> {
+    pub messages: &'a [Arc<Message>],
+    pub entries: &'a [Entry],
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct RunFilter {
+    pub conversation_id: Option<String>,
+    pub status: Option<RunStatus>,
+    /// The id of the last run on the previous page.
+    pub after: Option<String>,
+}
+
+impl Store {
+    /// Stores a run with its first step, and gives the position of that step's last message.
+    /// Gives `None`, and stores nothing, when the conversation is busy or the idempotency key is taken.
+    pub async fn begin_run(&self, run: &Run, step: Step<'_>) -> Result<Option<i64>> {
+        let mut transaction = self.writer.begin().await?;
+        touch(&mut transaction, run).await?;
+        let inserted = query(
+            "INSERT INTO runs (id, owner, conversation_id, parent_id, status, plan, outcome,
+                idempotency_key, request_digest, node, lease_until, fence, created_at)
+             VALUES ($1, $2, $3, $4, 'running', $5, $6, $7, $8, $9, $10, $11, $12)
+             ON CONFLICT DO NOTHING",
+        )
+        .bind(&run.id)
+        .bind(run.owner.as_str())
+        .bind(&run.conversation_id)
+        .bind(&run.parent_id)
+        .bind(serde_json::to_string(&run.plan)?)
+        .bind(serde_json::to_string(&run.outcome)?)
+        .bind(run.idempotency.as_ref().map(|given| given.key.clone()))
+        .bind(run.idempotency.as_ref().map(|given| given.request.to_string()))
+        .bind(&run.lease.node)
+        .bind(run.lease.until)
+        .bind(run.fence)
+        .bind(run.created_at)
+        .execute(&mut *transaction)
+        .await?;
+        if inserted.rows_affected() == 0 {
+            return Ok(None);
+        }
+        let position = write_step(&mut transaction, run, step).await?;
+        transaction.commit().await?;
+        Ok(Some(position))
+    }
+
+    /// Commits a step together with the run's status and outcome. False, with nothing stored, when
+    /// the run has changed hands or was deleted.
+    pub async fn commit_step(&self, run: &Run, step: Step<'_>) -> Result<bool> {
+        let mut transaction = self.writer.begin().await?;
+        let updated = query(
+            "UPDATE runs SET status = $3, outcome = $4, finished_at = $5
+             WHERE id = $1 AND fence = $2 AND status = 'running'",
+        )
+        .bind(&run.id)
+        .bind(run.fence)
+        .bind(variant_name(&run.status)?)
+        .bind(serde_json::to_string(&run.outcome)?)
+        .bind(run.finished_at)
+        .execute(&mut *transaction)
+        .await?;
+        if updated.rows_affected() == 0 {
+            return Ok(false);
+        }
+        write_step(&mut transaction, run, step).await?;
+        transaction.commit().await?;
+        Ok(true)
+    }
+
+    /// Takes a running or interrupted run over, and marks it running. Gives `None` when someone else
+    /// took it first or its conversation has moved on.
+    pub async fn claim_run(&self, run: &Run, lease: Lease) -> Result<Option<Run>> {
+        let update = query(
+            "UPDATE runs SET status = 'running', finished_at = NULL, fence = fence + 1,
+                node = $3, lease_until = $4
+             WHERE id = $1 AND fence = $2 AND (status = 'running' OR status = 'interrupted' AND id = (
+                SELECT run_id FROM messages WHERE owner = $5 AND conversation_id = $6
+                ORDER BY position DESC LIMIT 1))",
+        )
+        .bind(&run.id)
+        .bind(run.fence)
+        .bind(&lease.node)
+        .bind(lease.until)
+        .bind(run.owner.as_str())
+        .bind(&run.conversation_id);
+        let claimed = match update.execute(&self.writer).await {
+            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => false,
+            other => other?.rows_affected() > 0,
+        };
+        let (status, fence) = (RunStatus::Running, run.fence + 1);
+        Ok(claimed.then(|| Run { status, fence, lease, finished_at: None, ..run.clone() }))
+    }
+
+    pub async fn renew_leases(&self, lease: &Lease) -> Result<()> {
+        query("UPDATE runs SET lease_until = $2 WHERE status = 'running' AND node = $1")
+            .bind(&lease.node)
+            .bind(lease.until)
+            .execute(&self.writer)
+            .await?;
+        Ok(())
+    }
+
+    /// Other nodes' running runs whose leases end before `time`.
+    pub async fn lapsed_runs(&self, node: &str, time: i64) -> Result<Vec<Run>> {
+        let select = query(
+            "SELECT * FROM runs WHERE status = 'running' AND node <> $1 AND lease_until < $2",
+        );
+        select.bind(node).bind(time).fetch_all(&self.reader).await?.into_iter().map(run).collect()
+    }
+
+    pub async fn run(&self, owner: &Owner, id: &str) -> Result<Option<Run>> {
+        let select = query("SELECT * FROM runs WHERE owner = $1 AND id = $2");
+        let row = select.bind(owner.as_str()).bind(id).fetch_optional(&self.reader).await?;
+        row.map(run).transpose()
+    }
+
+    pub async fn run_by_idempotency_key(&self, owner: &Owner, key: &str) -> Result<Option<Run>> {
+        let select = query("SELECT * FROM runs WHERE owner = $1 AND idempotency_key = $2");
+        let row = select.bind(owner.as_str()).bind(key).fetch_optional(&self.reader).await?;
+        row.map(run).transpose()
+    }
+
+    /// Newest first.
+    pub async fn runs(&self, owner: &Owner, filter: &RunFilter, limit: u32) -> Result<Vec<Run>> {
+        let sql = if filter.conversation_id.is_some() {
+            "SELECT * FROM runs WHERE owner = $1 AND id < $2 AND ($3 = '' OR status = $3)
+             AND conversation_id = $5 ORDER BY id DESC LIMIT $4"
+        } else {
+            "SELECT * FROM runs WHERE owner = $1 AND id < $2 AND ($3 = '' OR status = $3)
+             AND $5 = '' ORDER BY id DESC LIMIT $4"
+        };
+        let rows = query(sql)
+            .bind(owner.as_str())
+            .bind(filter.after.as_deref().unwrap_or("~"))
+            .bind(filter.status.as_ref().map(variant_name).transpose()?.unwrap_or_default())
+            .bind(i64::from(limit))
+            .bind(filter.conversation_id.as_deref().unwrap_or_default())
+            .fetch_all(&self.reader)
+            .await?;
+        rows.into_iter().map(run).collect()
+    }
+
+    /// Every event that the run has committed, in order.
+    pub async fn entries(&self, run: &Run) -> Result<Vec<Entry>> {
+        let select =
+            query("SELECT entries FROM run_steps WHERE run_id = $1 ORDER BY last_event_id");
+        let mut entries = Vec::new();
+        for row in select.bind(&run.id).fetch_all(&self.reader).await? {
+            entries.extend(serde_json::from_str::<Vec<Entry>>(&row.try_get::<String, _>(0)?)?);
+        }
+        Ok(entries)
+    }
+}
+
+async fn write_step(connection: &mut AnyConnection, run: &Run, step: Step<'_>) -> Result<i64> {
+    let mut position = 0;
+    for message in step.messages {
+        position = append(connection, run, message).await?;
+    }
+    if let Some(last) = step.entries.last() {
+        query("INSERT INTO run_steps (run_id, last_event_id, entries) VALUES ($1, $2, $3)")
+            .bind(&run.id)
+            .bind(last.last_id() as i64)
+            .bind(serde_json::to_string(step.entries)?)
+            .execute(connection)
+            .await?;
+    }
+    Ok(position)
+}
+
+fn run(row: AnyRow) -> Result<Run> {
+    let key: Option<String> = row.try_get("idempotency_key")?;
+    let request = row.try_get::<Option<String>, _>("request_digest")?.map(from_text).transpose()?;
+    Ok(Run {
+        id: row.try_get("id")?,
+        owner: Owner::from_stored(row.try_get("owner")?),
+        conversation_id: row.try_get("conversation_id")?,
+        parent_id: row.try_get("parent_id")?,
+        status: from_text(row.try_get("status")?)?,
+        plan: serde_json::from_str(&row.try_get::<String, _>("plan")?)?,
+        outcome: serde_json::from_str(&row.try_get::<String, _>("outcome")?)?,
+        idempotency: key.zip(request).map(|(key, request)| Idempotency { key, request }),
+        lease: Lease { node: row.try_get("node")?, until: row.try_get("lease_until")? },
+        fence: row.try_get("fence")?,
+        created_at: row.try_get("created_at")?,
+        finished_at: row.try_get("finished_at")?,
+    })
+}

@@ -1,0 +1,73 @@
+//! The server's secret key, which encrypts stored secrets and signs tickets.
+
+use ring::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use ring::hkdf::{HKDF_SHA256, Salt};
+use ring::hmac;
+use ring::rand::{SecureRandom, SystemRandom};
+
+use crate::{Error, Result};
+
+pub struct SecretKey {
+    sealing: LessSafeKey,
+    signing: hmac::Key,
+}
+
+impl SecretKey {
+    /// 64 new hex digits.
+    pub fn generate_hex() -> String {
+        hex::encode(random::<32>())
+    }
+
+    /// `None` unless the text is 64 hex digits.
+    pub fn from_hex(text: &str) -> Option<Self> {
+        let mut bytes = [0; 32];
+        hex::decode_to_slice(text.trim(), &mut bytes).ok()?;
+        let root = Salt::new(HKDF_SHA256, b"pooka").extract(&bytes);
+        Some(Self {
+            sealing: LessSafeKey::new(UnboundKey::from(
+                root.expand(&[b"seal"], &AES_256_GCM).ok()?,
+            )),
+            signing: root.expand(&[b"sign"], hmac::HMAC_SHA256).ok()?.into(),
+        })
+    }
+
+    pub fn sign(&self, message: &[u8]) -> Vec<u8> {
+        hmac::sign(&self.signing, message).as_ref().to_vec()
+    }
+
+    pub fn has_signed(&self, message: &[u8], signature: &[u8]) -> bool {
+        hmac::verify(&self.signing, message, signature).is_ok()
+    }
+
+    /// `owner` is bound in, so a value copied to someone else's row does not open.
+    pub(crate) fn seal(&self, owner: &str, mut plain: Vec<u8>) -> Result<Vec<u8>> {
+        let nonce = random::<NONCE_LEN>();
+        self.sealing
+            .seal_in_place_append_tag(
+                Nonce::assume_unique_for_key(nonce),
+                Aad::from(owner),
+                &mut plain,
+            )
+            .map_err(Error::new)?;
+        Ok([&nonce[..], &plain].concat())
+    }
+
+    pub(crate) fn open(&self, owner: &str, mut sealed: Vec<u8>) -> Result<Vec<u8>> {
+        let opened = sealed.split_first_chunk_mut().and_then(|(nonce, rest)| {
+            let nonce = Nonce::assume_unique_for_key(*nonce);
+            self.sealing.open_in_place(nonce, Aad::from(owner), rest).ok()
+        });
+        opened.map(|plain| plain.to_vec()).ok_or_else(|| {
+            Error::new(
+                "a stored secret cannot be decrypted; restore the `secret.key` file or the \
+                 POOKA_SECRET_KEY that this data was written with",
+            )
+        })
+    }
+}
+
+pub(crate) fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    SystemRandom::new().fill(&mut bytes).expect("the operating system gives random bytes");
+    bytes
+}

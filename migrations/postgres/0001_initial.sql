@@ -1,0 +1,136 @@
+-- Times are milliseconds since 1970. An owner is `namespace/user`, or `server`.
+-- Columns named `sealed_*` are encrypted with the server's secret key.
+-- Names sort by their bytes, as they do in SQLite.
+
+CREATE TABLE api_keys (
+    id TEXT COLLATE "C" PRIMARY KEY,
+    hash TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    owner TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    expires_at BIGINT,
+    revoked_at BIGINT
+);
+
+CREATE TABLE conversations (
+    owner TEXT NOT NULL,
+    id TEXT COLLATE "C" NOT NULL,
+    title TEXT,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (owner, id)
+);
+CREATE INDEX conversations_by_activity ON conversations (owner, updated_at, id);
+
+CREATE TABLE messages (
+    owner TEXT NOT NULL,
+    conversation_id TEXT COLLATE "C" NOT NULL,
+    position BIGINT NOT NULL,
+    id TEXT COLLATE "C" NOT NULL,
+    run_id TEXT COLLATE "C",
+    -- 0 for tool results, and for assistant turns with no text.
+    spoken BIGINT NOT NULL,
+    body TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (owner, conversation_id, position),
+    FOREIGN KEY (owner, conversation_id) REFERENCES conversations (owner, id) ON DELETE CASCADE
+);
+
+CREATE TABLE runs (
+    id TEXT COLLATE "C" PRIMARY KEY,
+    owner TEXT NOT NULL,
+    conversation_id TEXT COLLATE "C" NOT NULL,
+    parent_id TEXT,
+    status TEXT NOT NULL,
+    -- What is needed to carry on: the model, the options and the plugins' digests.
+    plan TEXT NOT NULL,
+    -- Usage so far, then the answer or the error.
+    outcome TEXT NOT NULL,
+    idempotency_key TEXT,
+    request_digest TEXT,
+    node TEXT NOT NULL,
+    lease_until BIGINT NOT NULL,
+    -- Raised whenever the run changes hands. A commit with an older number is refused.
+    fence BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    finished_at BIGINT,
+    FOREIGN KEY (owner, conversation_id) REFERENCES conversations (owner, id) ON DELETE CASCADE
+);
+CREATE UNIQUE INDEX runs_one_writer ON runs (owner, conversation_id) WHERE status = 'running';
+CREATE UNIQUE INDEX runs_by_idempotency_key ON runs (owner, idempotency_key)
+    WHERE idempotency_key IS NOT NULL;
+CREATE INDEX runs_by_owner ON runs (owner, id);
+CREATE INDEX runs_by_conversation ON runs (owner, conversation_id, id);
+
+CREATE TABLE run_steps (
+    run_id TEXT COLLATE "C" NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+    last_event_id BIGINT NOT NULL,
+    entries TEXT NOT NULL,
+    PRIMARY KEY (run_id, last_event_id)
+);
+
+-- What each build says about itself. Its bytes are in the blob store.
+CREATE TABLE builds (
+    digest TEXT PRIMARY KEY,
+    owner TEXT NOT NULL,
+    description TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+
+CREATE TABLE installs (
+    owner TEXT NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    publisher TEXT NOT NULL,
+    digest TEXT REFERENCES builds (digest),
+    state TEXT NOT NULL,
+    sealed_grants BYTEA,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (owner, name)
+);
+
+CREATE TABLE plugin_values (
+    installer TEXT NOT NULL,
+    plugin TEXT NOT NULL,
+    publisher TEXT NOT NULL,
+    -- The calling user, or `server` for values that all users share.
+    owner TEXT NOT NULL,
+    key BYTEA NOT NULL,
+    value BYTEA NOT NULL,
+    PRIMARY KEY (installer, plugin, publisher, owner, key),
+    FOREIGN KEY (installer, plugin) REFERENCES installs (owner, name) ON DELETE CASCADE
+);
+
+-- Small configuration documents, such as the last good pooka.toml and models made through the API.
+CREATE TABLE documents (
+    owner TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    sealed_body BYTEA NOT NULL,
+    created_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (owner, kind, name)
+);
+
+CREATE TABLE token_usage (
+    owner TEXT NOT NULL,
+    hour BIGINT NOT NULL,
+    model TEXT COLLATE "C" NOT NULL,
+    requests BIGINT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    cached_input_tokens BIGINT NOT NULL,
+    reasoning_tokens BIGINT NOT NULL,
+    PRIMARY KEY (owner, hour, model)
+);
+
+CREATE TABLE audit_log (
+    id TEXT COLLATE "C" PRIMARY KEY,
+    owner TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    detail TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX audit_log_by_owner ON audit_log (owner, id);
