@@ -132,4 +132,3 @@ CREATE TABLE audit_log (
     detail TEXT NOT NULL,
     created_at BIGINT NOT NULL
 );
-CREATE INDEX audit_log_by_owner ON audit_log (owner, id);

@@ -325,7 +325,7 @@ fn blank(owner: &Owner, name: &str, source: Source) -> Install {
     }
 }
 
-pub(crate) fn no_such_plugin(name: &str) -> Problem {
+pub fn no_such_plugin(name: &str) -> Problem {
     let detail =
         format!("there is no plugin `{}`; `GET /v1/plugins` lists them", shorten(name, 80));
     Problem::new(404, "plugin_not_found", detail)

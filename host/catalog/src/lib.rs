@@ -32,7 +32,7 @@ use pooka_store::{Blobs, Store};
 
 pub use builds::Build;
 pub use config::Config;
-pub use install::{Offer, PluginChange, Published};
+pub use install::{Offer, PluginChange, Published, no_such_plugin};
 pub use shelf::{Plugin, Shelf};
 pub use tool::PluginTool;
 pub use view::View;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use pooka_catalog::View;
-use pooka_catalog::models::{Purpose, Route};
+use pooka_catalog::models::{ModelEntry, Purpose, Route};
 use pooka_catalog::rollout::RecordedSample;
 use pooka_core::message::{Message, Role};
 use pooka_core::model::{ChatRequest, Options};
@@ -57,10 +57,9 @@ impl Models {
     pub async fn probe(
         self: &Arc<Self>,
         view: &View,
-        name: &str,
+        entry: &Arc<ModelEntry>,
         record: bool,
     ) -> Result<ProbeReport> {
-        let entry = view.model(name)?;
         let embeds = entry.spec.kind == ModelKind::Embedding;
         let route = view.route(entry, if embeds { Purpose::Embedding } else { Purpose::Chat })?;
         let routed =

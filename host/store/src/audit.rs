@@ -51,22 +51,14 @@ impl Store {
         Ok(())
     }
 
-    /// One owner's entries or everyone's, newest first, starting after the entry with id `after`.
-    pub async fn audit_log(
-        &self,
-        owner: Option<&Owner>,
-        after: Option<&str>,
-        limit: u32,
-    ) -> Result<Vec<AuditEntry>> {
-        let rows = query(
-            "SELECT * FROM audit_log WHERE ($1 = '' OR owner = $1) AND id < $2
-             ORDER BY id DESC LIMIT $3",
-        )
-        .bind(owner.map_or("", Owner::as_str))
-        .bind(after.unwrap_or("~"))
-        .bind(i64::from(limit))
-        .fetch_all(&self.reader)
-        .await?;
+    /// Newest first, starting after the entry with id `after`.
+    pub async fn audit_log(&self, after: Option<&str>, limit: u32) -> Result<Vec<AuditEntry>> {
+        let select = query("SELECT * FROM audit_log WHERE id < $1 ORDER BY id DESC LIMIT $2");
+        let rows = select
+            .bind(after.unwrap_or("~"))
+            .bind(i64::from(limit))
+            .fetch_all(&self.reader)
+            .await?;
         let entries = rows.into_iter().map(|row| {
             Ok(AuditEntry {
                 id: row.try_get("id")?,

@@ -1,0 +1,195 @@
+//! `pooka chat`: a streaming terminal client. Answers go to standard output, all else to standard error.
+
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use pooka_core::event::{Event, RunStatus};
+use pooka_core::shorten;
+use reqwest::{Method, Response};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::signal::ctrl_c;
+
+use crate::client::{Client, ServerOptions};
+use crate::terminal::printable;
+
+const RECONNECTS: u32 = 5;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Ask this and exit. Without it, each line of input is a message
+    message: Vec<String>,
+    #[command(flatten)]
+    server: ServerOptions,
+    /// The model to use [default: the server's]
+    #[arg(long)]
+    model: Option<String>,
+    /// The agent to use [default: the server's]
+    #[arg(long)]
+    agent: Option<String>,
+    /// A conversation to carry on, or the id to give a new one
+    #[arg(long, value_name = "ID")]
+    conversation: Option<String>,
+}
+
+struct Chat {
+    client: Client,
+    request: Value,
+}
+
+/// What is known of the run on the screen.
+#[derive(Default)]
+struct Screen {
+    run_id: String,
+    conversation_id: Option<String>,
+    last_event_id: String,
+    /// Whether the line that is still open is reasoning.
+    open_line: Option<bool>,
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let request = json!({"model": arguments.model, "agent": arguments.agent, "conversation_id": arguments.conversation});
+    let mut chat = Chat { client: arguments.server.connect()?, request };
+    if !arguments.message.is_empty() {
+        return chat.ask(&arguments.message.join(" ")).await;
+    }
+    let interactive = std::io::stdin().is_terminal();
+    if interactive {
+        chat.client.json(chat.client.request(Method::GET, &["me"])).await?;
+        note("Type a message. Ctrl-C stops an answer, and Ctrl-D leaves.\n");
+    }
+    let mut lines = BufReader::new(tokio::io::stdin()).lines();
+    loop {
+        if interactive {
+            eprint!("> ");
+        }
+        let line = tokio::select! { line = lines.next_line() => line?, _ = ctrl_c() => None };
+        let Some(line) = line else { return Ok(()) };
+        if !line.trim().is_empty() {
+            match chat.ask(&line).await {
+                Err(error) if interactive => {
+                    eprintln!("error: {}", printable(&format!("{error:#}")))
+                }
+                other => other?,
+            }
+        }
+    }
+}
+
+impl Chat {
+    async fn ask(&mut self, message: &str) -> Result<()> {
+        self.request["message"] = message.into();
+        let mut response = self
+            .client
+            .send(self.client.request(Method::POST, &["runs"]).json(&self.request))
+            .await?;
+        let mut screen = Screen::default();
+        for attempt in 0..=RECONNECTS {
+            let last = self.show(&mut response, &mut screen).await;
+            if let Some(id) = screen.conversation_id.take() {
+                self.request["conversation_id"] = id.into();
+            }
+            match last? {
+                Some(Event::RunFailed { error }) => return Err(error.into()),
+                Some(_) => return Ok(()),
+                None => tokio::time::sleep(Duration::from_millis(200 << attempt)).await,
+            }
+            let again = self.client.request(Method::GET, &["runs", &screen.run_id, "events"]);
+            if let Ok(resumed) =
+                self.client.send(again.header("last-event-id", &screen.last_event_id)).await
+            {
+                response = resumed;
+            }
+        }
+        bail!("the connection to the server was lost; check that it is running")
+    }
+
+    /// Gives the run's last event, or `None` if the connection ended first.
+    async fn show(&self, response: &mut Response, screen: &mut Screen) -> Result<Option<Event>> {
+        let (mut buffer, mut id) = (Vec::new(), String::new());
+        loop {
+            let chunk = tokio::select! {
+                chunk = response.chunk() => chunk,
+                _ = ctrl_c() => {
+                    self.client.send(self.client.request(Method::POST, &["runs", &screen.run_id, "cancel"])).await?;
+                    continue;
+                }
+            };
+            let Ok(Some(chunk)) = chunk else { return Ok(None) };
+            buffer.extend_from_slice(&chunk);
+            let whole = buffer.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1);
+            let lines: Vec<_> = buffer.drain(..whole).collect();
+            for (field, value) in
+                String::from_utf8_lossy(&lines).lines().filter_map(|line| line.split_once(": "))
+            {
+                match field {
+                    "id" => id = value.into(),
+                    "data" => {
+                        screen.last_event_id.clone_from(&id);
+                        // A newer server may send events that this client does not know.
+                        let Ok(event) = serde_json::from_str::<Event>(value) else { continue };
+                        screen.show(&event)?;
+                        if event.is_last() {
+                            return Ok(Some(event));
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+}
+
+impl Screen {
+    fn show(&mut self, event: &Event) -> Result<()> {
+        let line = match event {
+            Event::Text { .. } => Some(false),
+            Event::Reasoning { .. } => Some(true),
+            _ => None,
+        };
+        match std::mem::replace(&mut self.open_line, line).filter(|open| Some(*open) != line) {
+            Some(true) => note("\n"),
+            Some(false) => writeln!(std::io::stdout())?,
+            None => {}
+        }
+        match event {
+            Event::RunStarted { run_id, conversation_id, .. } => {
+                (self.run_id, self.conversation_id) =
+                    (run_id.clone(), Some(conversation_id.clone()));
+            }
+            Event::Text { text } => {
+                write!(std::io::stdout(), "{}", printable(text))?;
+                std::io::stdout().flush()?;
+            }
+            Event::Reasoning { text } => note(text),
+            Event::ToolCall { name, arguments, .. } => {
+                note(&format!("→ {name} {}\n", shorten(&json!(arguments).to_string(), 200)))
+            }
+            Event::ToolProgress { message, .. } => note(&format!("… {message}\n")),
+            Event::ToolResult { content, is_error, .. } => {
+                note(&format!(
+                    "{} {}\n",
+                    if *is_error { "✗" } else { "←" },
+                    shorten(&content.replace('\n', " "), 300)
+                ));
+            }
+            Event::Reset => note("(the server restarted; the run follows from its start)\n"),
+            Event::RunFinished { status: RunStatus::Cancelled, .. } => note("(stopped)\n"),
+            Event::RunFinished { status: RunStatus::MaxIterations, .. } => {
+                note("(reached the cap on tool rounds)\n")
+            }
+            Event::RunFinished { cut_short: Some(why), .. } => {
+                note(&format!("(cut short: {why})\n"))
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+fn note(text: &str) {
+    let (dim, normal) =
+        if std::io::stderr().is_terminal() { ("\x1b[2m", "\x1b[0m") } else { ("", "") };
+    eprint!("{dim}{}{normal}", printable(text));
+}

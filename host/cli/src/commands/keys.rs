@@ -1,0 +1,117 @@
+//! `pooka keys`. It works on the store itself, so it needs no key and no running server.
+
+use anyhow::Result;
+use jiff::{Span, Timestamp, tz::TimeZone};
+use pooka_catalog::config::Environment;
+use pooka_server::{KeyInfo, NewKey};
+use pooka_store::keys::KeyKind;
+use serde_json::json;
+
+use crate::data::DataOption;
+use crate::terminal::{say, table};
+
+const ACTOR: &str = "cli";
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    data: DataOption,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Make a key and print it, this once. The first key ends local mode for good
+    Create {
+        #[arg(long)]
+        kind: Kind,
+        /// What the key is for
+        #[arg(long)]
+        name: Option<String>,
+        /// Who it acts as
+        #[arg(long, required_if_eq("kind", "user"))]
+        user: Option<String>,
+        /// Whose users it belongs to [default: a service key's name, or `default`]
+        #[arg(long)]
+        namespace: Option<String>,
+        /// Such as `30d`, `12h` or `2030-01-01T00:00:00Z`
+        #[arg(long, value_name = "WHEN", value_parser = when)]
+        expires: Option<Timestamp>,
+    },
+    /// List the keys
+    List,
+    /// Set when a key expires
+    Expire {
+        id: String,
+        /// Such as `30d`, `12h` or `2030-01-01T00:00:00Z`
+        #[arg(default_value = "0s", value_parser = when)]
+        when: Timestamp,
+    },
+    /// Revoke a key at once
+    Revoke { id: String },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Kind {
+    /// One user
+    User,
+    /// Acts for any user of its namespace
+    Service,
+    /// Does that, and manages the server
+    Admin,
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let data = arguments.data.open()?;
+    let store = data.store(&Environment::of_process()).await?;
+    let is_list = matches!(arguments.command, Command::List);
+    let keys = match arguments.command {
+        Command::Create { kind, name, user, namespace, expires } => {
+            let kind = match kind {
+                Kind::User => KeyKind::User,
+                Kind::Service => KeyKind::Service,
+                Kind::Admin => KeyKind::Admin,
+            };
+            vec![
+                NewKey { kind, name, user, namespace, expires_at: expires }
+                    .create(&store, ACTOR)
+                    .await?,
+            ]
+        }
+        Command::List => store.keys("", u32::MAX).await?.into_iter().map(KeyInfo::from).collect(),
+        Command::Expire { id, when } => {
+            vec![KeyInfo::expire(&store, ACTOR, &id, Some(when)).await?]
+        }
+        Command::Revoke { id } => vec![KeyInfo::revoke(&store, ACTOR, &id).await?],
+    };
+    store.close().await;
+    match keys.as_slice() {
+        _ if arguments.json && is_list => say(json!({"keys": keys}).to_string()),
+        [key] if arguments.json => say(json!(key).to_string()),
+        [KeyInfo { key: Some(token), id, .. }] => {
+            eprintln!("Made {id} in {}. It is shown only now:", data.folder.display());
+            say(token);
+        }
+        keys => {
+            let rows: Vec<_> = keys.iter().map(|key| json!(key)).collect();
+            table(&rows, &["id", "kind", "name", "namespace", "user", "expires_at", "revoked_at"]);
+        }
+    }
+    Ok(())
+}
+
+fn when(text: &str) -> Result<Timestamp, String> {
+    let from_now = || {
+        Timestamp::now()
+            .to_zoned(TimeZone::UTC)
+            .checked_add(text.parse::<Span>()?)
+            .map(|it| it.timestamp())
+    };
+    text.parse()
+        .or_else(|_| from_now())
+        .map_err(|_| "write it like `30d`, `12h` or `2030-01-01T00:00:00Z`".into())
+}

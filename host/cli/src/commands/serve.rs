@@ -1,0 +1,162 @@
+//! `pooka serve`: opens the stores, starts the server, and drains it on SIGTERM.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::serve::ListenerExt;
+use pooka_agent::Runs;
+use pooka_catalog::config::Environment;
+use pooka_catalog::models::Purpose;
+use pooka_catalog::{Catalog, Settings};
+use pooka_core::Owner;
+use pooka_models::Models;
+use pooka_server::Server;
+use pooka_server::access::PageOrigin;
+use pooka_store::Store;
+use pooka_store::keys::{Key, KeyKind};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::data::{self, DataOption};
+
+const BUNDLED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+
+/// Thousands of clients may reconnect at once after a restart.
+const BACKLOG: u32 = 4096;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Where to listen; may be repeated. Any address but loopback needs a key first
+    #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:12100")]
+    listen: Vec<String>,
+    #[command(flatten)]
+    data: DataOption,
+    /// A web page's origin that may call the server; may be repeated
+    #[arg(long, value_name = "ORIGIN")]
+    allow_origin: Vec<PageOrigin>,
+    /// A private folder for compiled plugins [default: DIR/cache]
+    #[arg(long, value_name = "DIR", env = "POOKA_CACHE")]
+    cache: Option<PathBuf>,
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let environment = Environment::of_process();
+    if let Some(name) =
+        ["REDIS_URL", "BLOB_URL"].into_iter().find(|name| environment.get(name).is_some())
+    {
+        bail!("this version runs as one node and cannot use {name}; unset it");
+    }
+    // Each open stream takes two descriptors, and the usual soft limit is 1,024.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+
+    let data = arguments.data.open()?;
+    let _lock = data.lock()?;
+    let store = data.store(&environment).await?;
+    let alone = environment.get("DATABASE_URL").is_none();
+    let needs_keys = has_keys(&store, &environment).await?;
+    ensure!(
+        needs_keys || alone,
+        "DATABASE_URL rules local mode out; set POOKA_ADMIN_KEY to make the first admin key"
+    );
+    let mut listeners = Vec::new();
+    for address in &arguments.listen {
+        listeners.push(listen(address, needs_keys, &data.folder).await?);
+    }
+
+    let cache = arguments.cache.unwrap_or_else(|| data.folder.join("cache"));
+    let settings = Settings {
+        data: data.folder.clone(),
+        cache,
+        worker: data::worker()?,
+        environment,
+        bundled: BUNDLED,
+    };
+    let catalog = Catalog::open(store.clone(), data.blobs()?, settings).await?;
+    let models = Models::new(catalog.clone());
+    let runs = Runs::open(catalog.clone(), models.clone(), alone).await?;
+    match catalog.view(&Owner::server()).await?.routes(None, Purpose::Agent) {
+        Ok(routes) => tracing::info!("the default model is `{}`", routes[0].entry.name),
+        Err(problem) => tracing::warn!("{problem}"),
+    }
+
+    let server = Server {
+        catalog: catalog.clone(),
+        models: models.clone(),
+        runs: runs.clone(),
+        allowed_origins: arguments.allow_origin,
+        needs_keys: needs_keys.into(),
+    };
+    let (router, closing, mut serving) =
+        (server.into_router(), CancellationToken::new(), JoinSet::new());
+    let (mut terminate, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut stop_signal =
+        async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+    for listener in listeners {
+        let mode = if needs_keys { "" } else { " (local mode: no key is needed)" };
+        tracing::info!("listening on http://{}{mode}", listener.local_addr()?);
+        // A token must not wait for the next one to fill a packet.
+        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+        let closed = closing.clone().cancelled_owned();
+        serving.spawn(
+            axum::serve(listener, router.clone()).with_graceful_shutdown(closed).into_future(),
+        );
+    }
+
+    stop_signal().await;
+    tracing::info!("draining; signal again to stop at once");
+    closing.cancel();
+    let patience = catalog.config().runs.drain_seconds.0 + Duration::from_secs(2);
+    let drained = async { tokio::join!(runs.drain(), serving.join_all()) };
+    tokio::select! {
+        _ = tokio::time::timeout(patience, drained) => {}
+        () = stop_signal() => {}
+    }
+    models.flush_usage().await;
+    let _ = tokio::time::timeout(Duration::from_secs(2), store.close()).await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+async fn has_keys(store: &Store, environment: &Environment) -> Result<bool> {
+    if let Some(token) = environment.get("POOKA_ADMIN_KEY") {
+        if token.len() < 16 {
+            tracing::warn!(
+                "POOKA_ADMIN_KEY is short enough to guess; make one with `openssl rand -hex 24`"
+            );
+        }
+        store
+            .add_key(
+                &Key::new(KeyKind::Admin, "POOKA_ADMIN_KEY".into(), Owner::local(), None),
+                token,
+            )
+            .await?;
+    }
+    Ok(store.has_keys().await?)
+}
+
+async fn listen(given: &str, has_keys: bool, data: &std::path::Path) -> Result<TcpListener> {
+    let resolved = tokio::net::lookup_host(given)
+        .await
+        .ok()
+        .and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    let address = resolved
+        .with_context(|| format!("`{given}` is not an address; write it like 127.0.0.1:12100"))?;
+    ensure!(
+        has_keys || address.ip().is_loopback(),
+        "with no key, anyone who reached {address} would be an admin; make one first with \
+         `pooka keys create --kind admin --data {}`, or listen on 127.0.0.1",
+        data.display()
+    );
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    let listener = socket.bind(address).and_then(|()| socket.listen(BACKLOG));
+    listener
+        .with_context(|| format!("cannot listen on {address}; free it, or pass another --listen"))
+}

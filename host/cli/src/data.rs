@@ -1,0 +1,116 @@
+//! The data folder, and the store in it.
+//!
+//! What people edit is at its top. What the server writes is under `state/`, out of the file
+//! watcher's sight.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use etcetera::BaseStrategy;
+use pooka_catalog::config::Environment;
+use pooka_store::{Blobs, Database, SecretKey, Store};
+
+#[derive(clap::Args)]
+pub struct DataOption {
+    /// The data folder [default: `pooka` in your platform's data folder]
+    #[arg(long, value_name = "DIR", env = "POOKA_DATA", global = true)]
+    data: Option<PathBuf>,
+}
+
+pub struct Data {
+    pub folder: PathBuf,
+    state: PathBuf,
+}
+
+impl DataOption {
+    pub fn open(self) -> Result<Data> {
+        Data::at(&match self.data {
+            Some(folder) => folder,
+            None => etcetera::choose_base_strategy()
+                .context("there is no home folder; pass --data")?
+                .data_dir()
+                .join("pooka"),
+        })
+    }
+}
+
+impl Data {
+    pub fn at(folder: &Path) -> Result<Self> {
+        let folder = std::path::absolute(folder)?;
+        let state = folder.join("state");
+        let create = || {
+            fs::create_dir_all(&folder).and_then(|()| {
+                DirBuilder::new().recursive(true).mode(0o700).create(state.join("blobs"))
+            })
+        };
+        create().with_context(|| {
+            format!("cannot use {} for data; pass a writable folder to --data", folder.display())
+        })?;
+        Ok(Self { folder, state })
+    }
+
+    /// Held for as long as the file stays open.
+    pub fn lock(&self) -> Result<File> {
+        let file = File::create(self.state.join("lock"))?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(fs::TryLockError::WouldBlock) => {
+                bail!(
+                    "another server is using {}; stop it, or pass another --data",
+                    self.folder.display()
+                )
+            }
+            Err(fs::TryLockError::Error(error)) => {
+                Err(error).context("cannot lock the data folder")
+            }
+        }
+    }
+
+    pub fn blobs(&self) -> Result<Blobs> {
+        Ok(Blobs::in_folder(&self.state.join("blobs"))?)
+    }
+
+    pub async fn store(&self, environment: &Environment) -> Result<Store> {
+        let file = self.state.join("pooka.db");
+        let (database, key) =
+            match (environment.get("DATABASE_URL"), environment.get("POOKA_SECRET_KEY")) {
+                (Some(url), _) if !url.starts_with("postgres") => {
+                    bail!("DATABASE_URL must start with postgres://; unset it to use SQLite")
+                }
+                (Some(url), Some(key)) => (Database::Postgres(url), key.to_owned()),
+                (Some(_), None) => bail!(
+                    "DATABASE_URL needs POOKA_SECRET_KEY too; make one with `openssl rand -hex 32`"
+                ),
+                (None, Some(key)) => (Database::Sqlite(&file), key.to_owned()),
+                (None, None) => (Database::Sqlite(&file), self.own_secret_key()?),
+            };
+        let key = SecretKey::from_hex(&key)
+            .context("POOKA_SECRET_KEY, or state/secret.key, is not 64 hex digits")?;
+        Store::open(database, key).await.context("cannot open the database")
+    }
+
+    fn own_secret_key(&self) -> Result<String> {
+        let path = self.state.join("secret.key");
+        if !path.exists() {
+            let mut file = tempfile::NamedTempFile::new_in(&self.state)?;
+            file.write_all(SecretKey::generate_hex().as_bytes())?;
+            file.as_file().sync_all()?;
+            // Another process may have made it first.
+            if let Err(refused) = file.persist_noclobber(&path)
+                && refused.error.kind() != ErrorKind::AlreadyExists
+            {
+                return Err(refused.error).context("cannot write the secret key");
+            }
+        }
+        fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))
+    }
+}
+
+/// This binary, for the sandbox to start as its compiler. On Linux it stays this version even after
+/// an upgrade has replaced the file.
+pub fn worker() -> Result<PathBuf> {
+    Ok(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? })
+}

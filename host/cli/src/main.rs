@@ -1,0 +1,75 @@
+//! The `pooka` binary: commands, and the wiring of the other crates.
+
+mod client;
+mod commands;
+mod data;
+mod terminal;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+/// A self-hosted AI agent server with sandboxed, hot-reloaded WebAssembly plugins.
+#[derive(Parser)]
+#[command(name = "pooka", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the server
+    Serve(commands::serve::Arguments),
+    /// Talk to a running server
+    Chat(commands::chat::Arguments),
+    /// Make, list, expire and revoke keys, directly in the data folder
+    Keys(commands::keys::Arguments),
+    /// List, import and test a running server's models
+    Models(commands::models::Arguments),
+    /// Remember a server and a key for the other commands
+    Login(commands::login::Arguments),
+}
+
+fn main() -> ExitCode {
+    let mut words = std::env::args_os().skip(1);
+    if words.next().is_some_and(|first| first == pooka_sandbox::WORKER_COMMAND) {
+        return pooka_sandbox::run_worker(&words.next().unwrap_or_default().to_string_lossy());
+    }
+    match run(Cli::parse().command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", terminal::printable(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(command: Command) -> anyhow::Result<()> {
+    let level = if matches!(command, Command::Serve(_)) { "warn,pooka=info" } else { "error" };
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::try_from_env("POOKA_LOG").unwrap_or_else(|_| level.into()))
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .init();
+
+    // Two at least, so that a busy plugin always leaves one for the streams.
+    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let result = runtime.block_on(async {
+        match command {
+            Command::Serve(arguments) => commands::serve::run(arguments).await,
+            Command::Chat(arguments) => commands::chat::run(arguments).await,
+            Command::Keys(arguments) => commands::keys::run(arguments).await,
+            Command::Models(arguments) => commands::models::run(arguments).await,
+            Command::Login(arguments) => commands::login::run(arguments).await,
+        }
+    });
+    // A read of standard input cannot be interrupted, so it is not waited for.
+    runtime.shutdown_timeout(std::time::Duration::from_millis(200));
+    result
+}

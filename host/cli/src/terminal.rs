@@ -1,0 +1,45 @@
+//! Output for people.
+
+use std::io::Write;
+
+use serde_json::Value;
+
+/// Text from a model or a plugin, without the control characters that would steer the terminal.
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .filter(|character| !character.is_control() || matches!(character, '\n' | '\t'))
+        .collect()
+}
+
+/// Prints a line, and does not mind a reader such as `head` that has gone.
+pub fn say(line: impl AsRef<str>) {
+    let _ = writeln!(std::io::stdout(), "{}", printable(line.as_ref()));
+}
+
+/// A JSON value as a cell or a sentence shows it.
+pub fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => "-".into(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) if items.is_empty() => "-".into(),
+        Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        other => other.to_string(),
+    }
+}
+
+/// The named fields of each row, in columns.
+pub fn table(rows: &[Value], fields: &[&str]) {
+    let cell = |row: &Value, field: &str| {
+        pooka_core::shorten(&plain(&row[field]).replace('\n', " "), 70).into_owned()
+    };
+    let mut lines = vec![fields.iter().map(|field| field.to_uppercase()).collect::<Vec<_>>()];
+    lines.extend(rows.iter().map(|row| fields.iter().map(|field| cell(row, field)).collect()));
+    let width =
+        |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..fields.len()).map(width).collect();
+    for line in &lines {
+        let cells: Vec<_> =
+            line.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        say(cells.join("  ").trim_end());
+    }
+}

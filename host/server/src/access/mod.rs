@@ -1,0 +1,100 @@
+//! Decides who is calling, before any route sees a request.
+//!
+//! Until the first key exists the server is in local mode: the caller is the admin user `local`, and
+//! anything that may have come from a web page or through a proxy is refused.
+
+mod browser;
+mod caller;
+pub(crate) mod tickets;
+
+use std::sync::atomic::Ordering;
+
+use axum::extract::{Request, State};
+use axum::http::request::Parts;
+use axum::http::{Method, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use pooka_core::{Problem, Result, now_millis};
+use pooka_store::keys::Key;
+
+pub use browser::PageOrigin;
+pub(crate) use caller::{Admin, Caller};
+
+use crate::App;
+use crate::error::ApiError;
+
+pub(crate) async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
+    let page = browser::allowed_page(request.headers(), &app.allowed_origins);
+    let speaks_openai = crate::openai::serves(request.uri().path());
+    let (mut parts, body) = request.into_parts();
+    let mut response = if page.is_some() && browser::is_preflight(&parts) {
+        browser::preflight(&parts.headers)
+    } else {
+        match admit(&app, &mut parts, page.is_some()).await {
+            Ok(()) => next.run(Request::from_parts(parts, body)).await,
+            Err(problem) => ApiError(problem).into_response(),
+        }
+    };
+    if speaks_openai {
+        response = crate::openai::reshape_error(response);
+    }
+    browser::finish(response.headers_mut(), page);
+    response
+}
+
+async fn admit(app: &App, parts: &mut Parts, from_allowed_page: bool) -> Result<()> {
+    // PostgreSQL cannot even compare text that holds one.
+    if parts.uri.path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
+        return Err(Problem::invalid("the URL holds a NUL character; remove it"));
+    }
+    // Asked of the store each time, since `pooka keys` makes the first key from another process.
+    let needs_keys = app.needs_keys.load(Ordering::Relaxed) || app.store().has_keys().await?;
+    let caller = if needs_keys {
+        app.needs_keys.store(true, Ordering::Relaxed);
+        if parts.uri.path() == "/health" {
+            return Ok(());
+        }
+        if browser::is_preflight(parts) {
+            return Err(browser::foreign_page());
+        }
+        authenticate(app, parts).await?
+    } else {
+        browser::check_local(&parts.headers, from_allowed_page)?;
+        Caller::local()
+    };
+    parts.extensions.insert(caller.with_query(parts.uri.query())?);
+    Ok(())
+}
+
+async fn authenticate(app: &App, parts: &Parts) -> Result<Caller> {
+    let authorization =
+        parts.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    let bearer = authorization
+        .and_then(|it| it.split_once(' '))
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    if let Some((_, token)) = bearer {
+        return usable(app.store().key_by_token(token.trim()).await?).map(Caller::of_key);
+    }
+    match caller::query_value(parts.uri.query(), "ticket").filter(|_| parts.method == Method::GET) {
+        Some(ticket) => {
+            let ticket = tickets::read(app.store().secret_key(), &ticket, parts.uri.path())?;
+            let key = usable(app.store().key(&ticket.key_id).await?)?;
+            Ok(Caller::of_ticket(key, ticket.user))
+        }
+        None => Err(Problem::new(
+            401,
+            "key_required",
+            "this server needs a key; send `Authorization: Bearer KEY`. An admin makes one with `pooka keys create`",
+        )),
+    }
+}
+
+fn usable(key: Option<Key>) -> Result<Key> {
+    let fault = match key {
+        None => "is not known",
+        Some(Key { revoked_at: Some(_), .. }) => "was revoked",
+        Some(Key { expires_at: Some(time), .. }) if time <= now_millis() => "has expired",
+        Some(key) => return Ok(key),
+    };
+    Err(Problem::new(401, "invalid_key", format!("the key {fault}; ask an admin for a new one")))
+}

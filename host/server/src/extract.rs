@@ -1,0 +1,204 @@
+//! Reads requests. Each extractor refuses with a problem that names what is wrong.
+
+use std::time::Duration;
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::header;
+use axum::http::request::Parts;
+use bytes::Bytes;
+use futures::StreamExt;
+use pooka_core::{Owner, Problem, Result, shorten};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use utoipa::IntoParams;
+
+use crate::App;
+use crate::access::Caller;
+use crate::error::{ApiError, ApiResult};
+
+/// A client that sends nothing for this long has its request refused.
+const BODY_SILENCE: Duration = Duration::from_secs(60);
+
+/// The user that a request acts for, on a route with no body of its own.
+pub struct User(pub Owner);
+
+/// The user that a request acts for, and its JSON body.
+pub struct UserJson<T>(pub Owner, pub T);
+
+pub struct Query<T>(pub T);
+
+pub struct Path<T>(pub T);
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Paging {
+    /// From 1 to 1,000.
+    pub limit: Option<u32>,
+    /// The `next` of the previous page.
+    pub after: Option<String>,
+}
+
+impl Paging {
+    pub fn limit(&self, default: u32) -> Result<u32> {
+        match self.limit.unwrap_or(default) {
+            0 => Err(Problem::invalid("`limit` is 0; send a number from 1 to 1000")),
+            limit => Ok(limit.min(1000)),
+        }
+    }
+
+    /// One page of a list that is held in memory, and the `next` to go with it.
+    pub fn of<T>(&self, items: impl IntoIterator<Item = T>) -> Result<(Vec<T>, Option<String>)> {
+        let start: usize =
+            self.after.as_deref().map_or(Ok(0), str::parse).map_err(|_| bad_cursor())?;
+        let limit = self.limit(1000)? as usize;
+        Ok(page(items.into_iter().skip(start).take(limit + 1).collect(), limit as u32, |_| {
+            (start + limit).to_string()
+        }))
+    }
+}
+
+pub fn bad_cursor() -> Problem {
+    Problem::invalid("`after` is not valid; send the `next` of the previous page")
+}
+
+/// Cuts rows that were read with a limit of one more, and gives the cursor if that one was there.
+pub fn page<T>(
+    mut rows: Vec<T>,
+    limit: u32,
+    cursor: impl Fn(&T) -> String,
+) -> (Vec<T>, Option<String>) {
+    let has_more = rows.len() > limit as usize;
+    rows.truncate(limit as usize);
+    let next = rows.last().filter(|_| has_more).map(cursor);
+    (rows, next)
+}
+
+pub fn time(millis: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(millis).unwrap_or_default()
+}
+
+/// Reads a whole body of at most `mib`. `setting` is the one that raises that.
+pub async fn body(request: Request, mib: usize, setting: &str) -> Result<Bytes> {
+    let limit = mib << 20;
+    let headers = request.headers();
+    let declared =
+        headers.get(header::CONTENT_LENGTH).and_then(|it| it.to_str().ok()?.parse::<usize>().ok());
+    let waits_for_leave = headers.contains_key(header::EXPECT);
+    let mut chunks = request.into_body().into_data_stream();
+    let mut body = Vec::new();
+    while declared.unwrap_or(body.len()) <= limit {
+        match tokio::time::timeout(BODY_SILENCE, chunks.next()).await {
+            Ok(None) => return Ok(body.into()),
+            Ok(Some(Ok(chunk))) => body.extend_from_slice(&chunk),
+            Ok(Some(Err(_))) => {
+                return Err(Problem::invalid("the body was cut short; send the request again"));
+            }
+            Err(_) => {
+                return Err(Problem::new(
+                    408,
+                    "request_timeout",
+                    "the body stopped arriving; send it again",
+                ));
+            }
+        }
+    }
+    // Closing on a client that is still sending would reset the connection before it reads the answer.
+    if !(waits_for_leave && body.is_empty()) {
+        let discard = chunks.take_while(|chunk| std::future::ready(chunk.is_ok())).count();
+        tokio::spawn(tokio::time::timeout(Duration::from_secs(5), discard));
+    }
+    let detail =
+        format!("the body is larger than {mib} MiB; send less, or have an admin raise `{setting}`");
+    Err(Problem::new(413, "too_large", detail))
+}
+
+/// The body as a JSON object, whatever content type it claims. An empty body is an empty object.
+pub async fn json_object(request: Request, app: &App) -> Result<serde_json::Map<String, Value>> {
+    let mib = app.catalog.config().http.body_mib.get();
+    let bytes = body(request, mib.into(), "http.body_mib").await?;
+    if bytes.trim_ascii().is_empty() { Ok(Default::default()) } else { parse_json(&bytes) }
+}
+
+pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    serde_json::from_slice(bytes).map_err(|error| {
+        if !error.is_data() {
+            return Problem::new(
+                400,
+                "malformed_json",
+                format!("the body is not valid JSON ({error}); fix it"),
+            );
+        }
+        // Read again only now, since tracking the path costs time.
+        let located = serde_path_to_error::deserialize::<_, T>(
+            &mut serde_json::Deserializer::from_slice(bytes),
+        );
+        located.err().map_or_else(|| Problem::invalid(error.to_string()), wrong_shape)
+    })
+}
+
+pub fn from_value<T: DeserializeOwned>(value: Value) -> Result<T> {
+    serde_path_to_error::deserialize(value).map_err(wrong_shape)
+}
+
+fn wrong_shape(error: serde_path_to_error::Error<serde_json::Error>) -> Problem {
+    let fault = shorten(&error.inner().to_string(), 400).into_owned();
+    match error.path().to_string().as_str() {
+        "." => Problem::invalid(format!("the body does not fit: {fault}; see `/openapi.json`")),
+        path => {
+            let path = shorten(path, 100);
+            Problem::invalid(format!("`{path}` does not fit: {fault}; see `/openapi.json`"))
+                .with("field", &*path)
+        }
+    }
+}
+
+impl<T: DeserializeOwned> FromRequest<App> for UserJson<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, app: &App) -> ApiResult<Self> {
+        let caller = Caller::of(request.extensions())?;
+        let mut body = json_object(request, app).await?;
+        let user = caller.acting_for(body.shift_remove("user_id").as_ref())?;
+        Ok(Self(user, from_value(body.into())?))
+    }
+}
+
+impl FromRequest<App> for User {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, app: &App) -> ApiResult<Self> {
+        let UserJson(user, serde::de::IgnoredAny) = UserJson::from_request(request, app).await?;
+        Ok(Self(user))
+    }
+}
+
+impl<T: DeserializeOwned> FromRequestParts<App> for Query<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &App) -> ApiResult<Self> {
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        Ok(Self(
+            query
+                .map_err(|error| {
+                    Problem::invalid(format!("{}; fix the query", shorten(&error.body_text(), 300)))
+                })?
+                .0,
+        ))
+    }
+}
+
+impl<T: DeserializeOwned + Send> FromRequestParts<App> for Path<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> ApiResult<Self> {
+        let path = axum::extract::Path::from_request_parts(parts, app).await;
+        Ok(Self(
+            path.map_err(|error| {
+                Problem::invalid(format!("{}; fix the path", shorten(&error.body_text(), 300)))
+            })?
+            .0,
+        ))
+    }
+}

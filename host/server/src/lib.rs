@@ -1,0 +1,82 @@
+//! The HTTP API. Handlers only translate: what they do lives in the crates above this one.
+
+pub mod access;
+mod error;
+mod extract;
+mod native;
+mod openai;
+mod openapi;
+mod sse;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use axum::extract::{DefaultBodyLimit, Request};
+use axum::http::{Method, Uri};
+use axum::middleware::{self, Next};
+use axum::response::Response;
+use axum::{Router, routing};
+use pooka_agent::Runs;
+use pooka_catalog::Catalog;
+use pooka_core::{Problem, shorten};
+use pooka_models::Models;
+use pooka_store::Store;
+use utoipa_axum::router::OpenApiRouter;
+
+use error::{ApiError, ApiResult};
+pub use native::keys::{KeyInfo, NewKey};
+
+pub struct Server {
+    pub catalog: Arc<Catalog>,
+    pub models: Arc<Models>,
+    pub runs: Arc<Runs>,
+    pub allowed_origins: Vec<access::PageOrigin>,
+    /// Set once a key is seen, and from the start where local mode is never allowed.
+    pub needs_keys: AtomicBool,
+}
+
+type App = Arc<Server>;
+
+impl Server {
+    pub fn into_router(self) -> Router {
+        let app = Arc::new(self);
+        let routes = OpenApiRouter::new()
+            .merge(native::serving())
+            .merge(native::managing().layer(middleware::from_fn(to_completion)))
+            .merge(openai::routes());
+        let (router, document) = routes.split_for_parts();
+        let document = bytes::Bytes::from(openapi::finish(document));
+        router
+            .route(
+                "/openapi.json",
+                routing::get(async || ([("content-type", "application/json")], document)),
+            )
+            .fallback(no_route)
+            .method_not_allowed_fallback(no_method)
+            // Each route reads its body under its own limit.
+            .layer(DefaultBodyLimit::disable())
+            .layer(middleware::from_fn_with_state(app.clone(), access::guard))
+            .with_state(app)
+    }
+
+    fn store(&self) -> &Store {
+        &self.catalog.store
+    }
+}
+
+/// A change is written to SQL and then to memory, so it must not stop halfway when its client leaves.
+async fn to_completion(request: Request, next: Next) -> ApiResult<Response> {
+    Ok(tokio::spawn(next.run(request)).await.map_err(Problem::internal)?)
+}
+
+async fn no_route(uri: Uri) -> ApiError {
+    let detail =
+        format!("there is no route `{}`; `/openapi.json` lists them", shorten(uri.path(), 200));
+    Problem::new(404, "route_not_found", detail).into()
+}
+
+async fn no_method(method: Method) -> ApiError {
+    let detail =
+        format!("this route does not take {method}; the `Allow` header lists what it does take");
+    Problem::new(405, "method_not_allowed", detail).into()
+}

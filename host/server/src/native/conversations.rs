@@ -1,0 +1,207 @@
+//! Conversations and their messages.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use pooka_core::message::Role;
+use pooka_core::{Problem, shorten};
+use pooka_store::conversations::{Conversation, MessageWindow, StoredMessage};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::{IntoParams, ToSchema};
+
+use crate::App;
+use crate::error::ApiResult;
+use crate::extract::{Paging, Path, Query, User, UserJson, bad_cursor, page, time};
+
+const MAX_TITLE_CHARACTERS: usize = 200;
+
+#[derive(Serialize, ToSchema)]
+pub struct ConversationInfo {
+    id: String,
+    title: Option<String>,
+    created_at: Timestamp,
+    /// When its latest run began.
+    updated_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ConversationList {
+    conversations: Vec<ConversationInfo>,
+    next: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+pub struct Rename {
+    title: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct MessageQuery {
+    /// Include tool calls and their results.
+    include_tools: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct MessageList {
+    messages: Vec<MessageInfo>,
+    /// Leads to earlier messages.
+    next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct MessageInfo {
+    id: String,
+    role: Role,
+    content: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reasoning: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_calls: Option<Vec<CallInfo>>,
+    /// Of a tool message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    call_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    is_error: Option<bool>,
+    run_id: Option<String>,
+    created_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct CallInfo {
+    call_id: String,
+    name: String,
+    #[schema(value_type = Object)]
+    arguments: Map<String, Value>,
+}
+
+/// List conversations, the most recently active first
+#[utoipa::path(get, path = "/v1/conversations", tag = "conversations", params(Paging), responses((status = 200, body = ConversationList)))]
+pub async fn list_conversations(
+    State(app): State<App>,
+    Query(paging): Query<Paging>,
+    User(user): User,
+) -> ApiResult<Json<ConversationList>> {
+    let limit = paging.limit(50)?;
+    let cursor = paging.after.as_deref().map(|after| {
+        after
+            .split_once(':')
+            .and_then(|(time, id)| Some((time.parse().ok()?, id)))
+            .ok_or_else(bad_cursor)
+    });
+    let rows = app.store().conversations(&user, cursor.transpose()?, limit + 1).await?;
+    let (rows, next) = page(rows, limit, |last| format!("{}:{}", last.updated_at, last.id));
+    Ok(Json(ConversationList { conversations: rows.into_iter().map(Into::into).collect(), next }))
+}
+
+/// Read a conversation
+#[utoipa::path(get, path = "/v1/conversations/{id}", tag = "conversations", params(("id" = String, Path)), responses((status = 200, body = ConversationInfo)))]
+pub async fn get_conversation(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    User(user): User,
+) -> ApiResult<Json<ConversationInfo>> {
+    Ok(Json(app.store().conversation(&user, &id).await?.ok_or_else(|| not_found(&id))?.into()))
+}
+
+/// Rename a conversation
+#[utoipa::path(patch, path = "/v1/conversations/{id}", tag = "conversations", params(("id" = String, Path)), request_body = Rename, responses((status = 200, body = ConversationInfo)))]
+pub async fn rename_conversation(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    UserJson(user, Rename { title }): UserJson<Rename>,
+) -> ApiResult<Json<ConversationInfo>> {
+    let title = title.trim();
+    if !(1..=MAX_TITLE_CHARACTERS).contains(&title.chars().count())
+        || title.contains(char::is_control)
+    {
+        return Err(Problem::invalid(format!(
+            "`title` must be one line of 1 to {MAX_TITLE_CHARACTERS} characters"
+        ))
+        .into());
+    }
+    Ok(Json(
+        app.store()
+            .rename_conversation(&user, &id, title)
+            .await?
+            .ok_or_else(|| not_found(&id))?
+            .into(),
+    ))
+}
+
+/// Delete a conversation with its messages and runs, cancelling one in progress
+#[utoipa::path(delete, path = "/v1/conversations/{id}", tag = "conversations", params(("id" = String, Path)), responses((status = 204)))]
+pub async fn delete_conversation(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    User(user): User,
+) -> ApiResult<StatusCode> {
+    if let Some(run) = app.runs.running_in(&user, &id).await? {
+        app.runs.cancel(&run).await?;
+    }
+    let deleted = app.store().delete_conversation(&user, &id).await?;
+    Ok(deleted.then_some(StatusCode::NO_CONTENT).ok_or_else(|| not_found(&id))?)
+}
+
+/// Read a conversation's latest messages, oldest first
+#[utoipa::path(get, path = "/v1/conversations/{id}/messages", tag = "conversations", params(("id" = String, Path), Paging, MessageQuery), responses((status = 200, body = MessageList)))]
+pub async fn list_messages(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    Query(paging): Query<Paging>,
+    Query(query): Query<MessageQuery>,
+    User(user): User,
+) -> ApiResult<Json<MessageList>> {
+    app.store().conversation(&user, &id).await?.ok_or_else(|| not_found(&id))?;
+    let (limit, with_tools) = (paging.limit(1000)?, query.include_tools.unwrap_or(false));
+    let before = paging.after.as_deref().map(str::parse).transpose().map_err(|_| bad_cursor())?;
+    let mut rows = app
+        .store()
+        .messages(&user, &id, MessageWindow { before, limit: limit + 1, with_tools })
+        .await?;
+    rows.reverse();
+    let (rows, next) = page(rows, limit, |earliest| earliest.position.to_string());
+    let shows_reasoning = app.catalog.config().runs.stream_reasoning;
+    let messages =
+        rows.into_iter().rev().map(|stored| MessageInfo::new(stored, with_tools, shows_reasoning));
+    Ok(Json(MessageList { messages: messages.collect(), next }))
+}
+
+fn not_found(id: &str) -> Problem {
+    let detail = format!(
+        "you have no conversation `{}`; `GET /v1/conversations` lists them",
+        shorten(id, 80)
+    );
+    Problem::new(404, "conversation_not_found", detail)
+}
+
+impl From<Conversation> for ConversationInfo {
+    fn from(Conversation { id, title, created_at, updated_at }: Conversation) -> Self {
+        Self { id, title, created_at: time(created_at), updated_at: time(updated_at) }
+    }
+}
+
+impl MessageInfo {
+    fn new(stored: StoredMessage, with_tools: bool, with_reasoning: bool) -> Self {
+        let message = stored.message;
+        let calls = message.tool_calls().map(|call| CallInfo {
+            call_id: call.id.clone(),
+            name: call.name.clone(),
+            arguments: call.parse_arguments().unwrap_or_default(),
+        });
+        Self {
+            id: stored.id,
+            role: message.role,
+            content: message.text(),
+            reasoning: Some(message.reasoning()).filter(|text| with_reasoning && !text.is_empty()),
+            tool_calls: Some(calls.collect::<Vec<_>>())
+                .filter(|calls| with_tools && !calls.is_empty()),
+            call_id: message.tool_result().map(|result| result.call_id.clone()),
+            is_error: message.tool_result().map(|result| result.is_error),
+            run_id: stored.run_id,
+            created_at: time(stored.created_at),
+        }
+    }
+}

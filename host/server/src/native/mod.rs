@@ -1,0 +1,91 @@
+//! Pooka's own API.
+
+mod conversations;
+pub mod keys;
+mod models;
+mod plugins;
+mod runs;
+mod status;
+mod tools;
+
+use pooka_core::{Owner, Result};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::App;
+use crate::access::Caller;
+
+/// Routes whose work stops when their client leaves.
+pub fn serving() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(status::health))
+        .routes(routes!(runs::start_run, runs::list_runs))
+        .routes(routes!(runs::get_run))
+        .routes(routes!(runs::follow_run))
+        .routes(routes!(runs::cancel_run))
+        .routes(routes!(runs::resume_run))
+        .routes(routes!(conversations::list_messages))
+        .routes(routes!(tools::list_tools))
+        .routes(routes!(tools::call_tool))
+        .routes(routes!(models::test_model))
+}
+
+/// Routes that always run to their end.
+pub fn managing() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(conversations::list_conversations))
+        .routes(routes!(
+            conversations::get_conversation,
+            conversations::rename_conversation,
+            conversations::delete_conversation
+        ))
+        .routes(routes!(plugins::upload_plugin, plugins::list_plugins))
+        .routes(routes!(plugins::get_plugin, plugins::change_plugin, plugins::remove_plugin))
+        .routes(routes!(plugins::roll_plugin_back))
+        .routes(routes!(plugins::plugin_log))
+        .routes(routes!(models::list_model_configs, models::create_model))
+        .routes(routes!(
+            models::get_model_config,
+            models::replace_model,
+            models::change_model,
+            models::delete_model
+        ))
+        .routes(routes!(keys::create_key, keys::list_keys))
+        .routes(routes!(keys::expire_key, keys::revoke_key))
+        .routes(routes!(keys::create_ticket))
+        .routes(routes!(keys::whoami))
+        .routes(routes!(status::config_status))
+        .routes(routes!(status::token_usage))
+        .routes(routes!(status::audit_log))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// The calling user's.
+    User,
+    /// Everyone's. Changing it takes an admin.
+    Server,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Scoped {
+    scope: Option<Scope>,
+}
+
+impl Scope {
+    fn of(owner: &Owner) -> Self {
+        if owner.is_server() { Self::Server } else { Self::User }
+    }
+
+    /// Whose entries a caller may change in this scope.
+    fn owner(self, caller: &Caller, user: Owner) -> Result<Owner> {
+        match self {
+            Self::User => Ok(user),
+            Self::Server => caller.admin().map(|_| Owner::server()),
+        }
+    }
+}

@@ -1,0 +1,309 @@
+//! Installed plugins: upload, list, grant, disable, roll back and remove.
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use pooka_catalog::config::Percent;
+use pooka_catalog::rollout::{Rehearsal, Tally};
+use pooka_catalog::{Offer, Plugin, PluginChange, View};
+use pooka_core::grants::Grants;
+use pooka_core::plugin::{ProviderDescription, Requests};
+use pooka_core::{Owner, Result};
+use pooka_sandbox::LogLine;
+use pooka_store::installs::Source;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::{Scope, Scoped};
+use crate::App;
+use crate::access::Caller;
+use crate::error::ApiResult;
+use crate::extract::{Paging, Path, Query, User, UserJson, body, time};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct UploadQuery {
+    /// The name to install it under. The manifest's by default.
+    name: Option<String>,
+    /// `user` by default.
+    scope: Option<Scope>,
+    /// For an adapter that replaces another: the share of runs that it starts with.
+    #[param(value_type = Option<u8>, maximum = 100)]
+    canary_percent: Option<Percent>,
+    /// Check and rehearse it, and change nothing.
+    dry_run: Option<bool>,
+    /// Install an adapter although its rehearsal fails.
+    force: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Everyone {
+    /// For an admin: every user's.
+    pub all: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PluginList {
+    plugins: Vec<PluginInfo>,
+    next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PluginInfo {
+    name: String,
+    scope: Scope,
+    /// `namespace/user`, or `server`.
+    owner: String,
+    source: Source,
+    status: PluginStatus,
+    /// Why the last build offered is not the one serving, or why some of its tools are hidden.
+    error: Option<String>,
+    version: Option<String>,
+    description: Option<String>,
+    digest: Option<String>,
+    previous_digest: Option<String>,
+    tools: Vec<String>,
+    provider: Option<ProviderDescription>,
+    requests: Option<Requests>,
+    /// What is in force.
+    grants: Grants,
+    trial: Option<TrialInfo>,
+    rehearsal: Option<Rehearsal>,
+    updated_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PluginStatus {
+    Serving,
+    Disabled,
+    /// No build of it has ever loaded.
+    Failed,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct TrialInfo {
+    canary_percent: u8,
+    started_at: Timestamp,
+    new: Tally,
+    previous: Tally,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PluginLog {
+    lines: Vec<LogLine>,
+}
+
+/// Install or replace a plugin
+///
+/// Answers once it is usable. Runs in flight keep the build that they started with.
+#[utoipa::path(post, path = "/v1/plugins", tag = "plugins", params(UploadQuery),
+    request_body(content = String, content_type = "application/wasm"),
+    responses((status = 201, body = PluginInfo), (status = 200, description = "Replaced, or a dry run", body = PluginInfo)))]
+pub async fn upload_plugin(
+    State(app): State<App>,
+    Query(query): Query<UploadQuery>,
+    caller: Caller,
+    request: Request,
+) -> ApiResult<(StatusCode, Json<PluginInfo>)> {
+    let user = caller.acting_for(None)?;
+    let owner = query.scope.unwrap_or(Scope::User).owner(&caller, user.clone())?;
+    let bytes =
+        body(request, app.catalog.config().sandbox.plugin_mib.get().into(), "sandbox.plugin_mib")
+            .await?;
+    let offer = Offer {
+        canary_percent: query.canary_percent,
+        dry_run: query.dry_run.unwrap_or(false),
+        force: query.force.unwrap_or(false),
+        ..Offer::new(owner, query.name, bytes, Source::Upload)
+    };
+    let published = app.catalog.install(&caller.actor(), offer).await?;
+    let status = if published.is_new { StatusCode::CREATED } else { StatusCode::OK };
+    Ok((status, Json(PluginInfo::new(&app.catalog.view(&user).await?, &caller, &published.plugin))))
+}
+
+/// List the caller's plugins and the server's
+#[utoipa::path(get, path = "/v1/plugins", tag = "plugins", params(Paging, Everyone), responses((status = 200, body = PluginList)))]
+pub async fn list_plugins(
+    State(app): State<App>,
+    Query(paging): Query<Paging>,
+    Query(Everyone { all }): Query<Everyone>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<PluginList>> {
+    let view = app.catalog.view(&user).await?;
+    let mut plugins = Vec::new();
+    if all == Some(true) {
+        caller.admin()?;
+        for owner in app.store().installers().await? {
+            plugins.extend(app.catalog.shelf(&owner).await?.plugins.values().cloned());
+        }
+    } else if caller.is_admin() {
+        plugins.extend(view.own.plugins.values().chain(view.server.plugins.values()).cloned());
+    } else {
+        plugins.extend(view.plugins().cloned());
+    }
+    let (plugins, next) = paging.of(plugins)?;
+    Ok(Json(PluginList {
+        plugins: plugins.iter().map(|plugin| PluginInfo::new(&view, &caller, plugin)).collect(),
+        next,
+    }))
+}
+
+/// Read a plugin's status
+#[utoipa::path(get, path = "/v1/plugins/{name}", tag = "plugins", params(("name" = String, Path), Scoped), responses((status = 200, body = PluginInfo)))]
+pub async fn get_plugin(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<PluginInfo>> {
+    let view = app.catalog.view(&user).await?;
+    Ok(Json(PluginInfo::new(&view, &caller, find(&view, &caller, &name, scoped)?)))
+}
+
+/// Enable, disable or grant to a plugin, or change an adapter's canary share
+#[utoipa::path(patch, path = "/v1/plugins/{name}", tag = "plugins", params(("name" = String, Path), Scoped), request_body = PluginChange, responses((status = 200, body = PluginInfo)))]
+pub async fn change_plugin(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    UserJson(user, change): UserJson<PluginChange>,
+) -> ApiResult<Json<PluginInfo>> {
+    let view = app.catalog.view(&user).await?;
+    let owner = changeable(&view, &caller, &name, scoped)?;
+    let plugin = app.catalog.change_plugin(&caller.actor(), &owner, &name, change).await?;
+    Ok(Json(PluginInfo::new(&view, &caller, &plugin)))
+}
+
+/// Remove a plugin with its grants and key-value data
+///
+/// Removing a replacement brings the bundled plugin back, and removing a bundled one disables it.
+#[utoipa::path(delete, path = "/v1/plugins/{name}", tag = "plugins", params(("name" = String, Path), Scoped), responses((status = 204)))]
+pub async fn remove_plugin(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<StatusCode> {
+    let owner = changeable(&app.catalog.view(&user).await?, &caller, &name, scoped)?;
+    app.catalog.remove_plugin(&caller.actor(), &owner, &name, Source::Upload).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Serve a plugin's previous build again
+#[utoipa::path(post, path = "/v1/plugins/{name}/rollback", tag = "plugins", params(("name" = String, Path), Scoped), responses((status = 200, body = PluginInfo)))]
+pub async fn roll_plugin_back(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<PluginInfo>> {
+    let view = app.catalog.view(&user).await?;
+    let owner = changeable(&view, &caller, &name, scoped)?;
+    Ok(Json(PluginInfo::new(
+        &view,
+        &caller,
+        &app.catalog.roll_back(&caller.actor(), &owner, &name).await?,
+    )))
+}
+
+/// Read a plugin's latest log lines
+///
+/// A server-wide plugin's hold every user's calls, so they take an admin.
+#[utoipa::path(get, path = "/v1/plugins/{name}/logs", tag = "plugins", params(("name" = String, Path), Scoped), responses((status = 200, body = PluginLog)))]
+pub async fn plugin_log(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<PluginLog>> {
+    let owner = changeable(&app.catalog.view(&user).await?, &caller, &name, scoped)?;
+    Ok(Json(PluginLog { lines: app.catalog.plugin_log(&owner, &name) }))
+}
+
+/// Without a scope, the user's own plugin comes before the server's.
+fn find<'a>(
+    view: &'a View,
+    caller: &Caller,
+    name: &str,
+    Scoped { scope }: Scoped,
+) -> Result<&'a Plugin> {
+    let visible =
+        |plugin: &&std::sync::Arc<Plugin>| caller.is_admin() || plugin.grants.admits(&view.user);
+    let own = view.own.plugins.get(name).filter(|_| scope != Some(Scope::Server));
+    let shared =
+        view.server.plugins.get(name).filter(visible).filter(|_| scope != Some(Scope::User));
+    Ok(own.or(shared).ok_or_else(|| pooka_catalog::no_such_plugin(name))?)
+}
+
+fn changeable(view: &View, caller: &Caller, name: &str, scoped: Scoped) -> Result<Owner> {
+    Scope::of(&find(view, caller, name, scoped)?.install.owner).owner(caller, view.user.clone())
+}
+
+impl PluginInfo {
+    pub(super) fn new(view: &View, caller: &Caller, plugin: &Plugin) -> Self {
+        let (install, state) = (&plugin.install, &plugin.install.state);
+        let about = plugin.build.as_ref().map(|build| &build.description);
+        let clash = plugin
+            .build
+            .as_ref()
+            .and_then(|build| view.server.clash(&install.owner, &install.name, build));
+        let manages = caller.is_admin() || !install.owner.is_server();
+        let mut grants = Grants::clone(&plugin.grants);
+        if !manages {
+            grants = Grants {
+                secrets: Default::default(),
+                settings: Default::default(),
+                users: None,
+                ..grants
+            };
+        }
+        let tally = |digest: &Option<_>| {
+            digest.as_ref().map(|it| view.catalog.tally(plugin, it)).unwrap_or_default()
+        };
+        Self {
+            name: install.name.clone(),
+            scope: Scope::of(&install.owner),
+            owner: install.owner.to_string(),
+            source: state.source,
+            status: match about {
+                _ if state.disabled => PluginStatus::Disabled,
+                Some(_) => PluginStatus::Serving,
+                None => PluginStatus::Failed,
+            },
+            error: state.error.clone().or(clash),
+            version: about.map(|about| about.manifest.version.clone()),
+            description: about.map(|about| about.manifest.description.clone()),
+            digest: install.digest.as_ref().map(ToString::to_string),
+            previous_digest: state.previous.as_ref().map(ToString::to_string),
+            tools: about
+                .iter()
+                .flat_map(|about| &about.tools)
+                .map(|tool| tool.name.clone())
+                .collect(),
+            provider: about.and_then(|about| about.provider.clone()),
+            requests: about.map(|about| about.manifest.requests.clone()),
+            grants,
+            trial: state.trial.as_ref().map(|trial| TrialInfo {
+                canary_percent: trial.percent,
+                started_at: time(trial.started_at),
+                new: tally(&install.digest),
+                previous: tally(&state.previous),
+            }),
+            rehearsal: state
+                .rehearsal
+                .clone()
+                .filter(|_| manages)
+                .and_then(|it| serde_json::from_value(it).ok()),
+            updated_at: time(install.updated_at),
+        }
+    }
+}

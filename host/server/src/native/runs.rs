@@ -1,0 +1,258 @@
+//! Runs: start one, follow its events, cancel it or resume it.
+
+use std::io::Write;
+use std::num::NonZeroU32;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use pooka_agent::{Follow, NewRun, Started};
+use pooka_core::event::{Event, RunStatus};
+use pooka_core::ids::check_id;
+use pooka_core::message::{Message, Role};
+use pooka_core::model::{Options, Usage};
+use pooka_core::problem::ProblemDetails;
+use pooka_core::{Digest, Problem, Result};
+use pooka_store::runs::{Idempotency, Run, RunFilter};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use utoipa::{IntoParams, ToSchema};
+
+use crate::error::ApiResult;
+use crate::extract::{Paging, Path, Query, User, UserJson, page, time};
+use crate::{App, sse};
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RunRequest {
+    message: String,
+    /// Any id of your choice. A new one begins a conversation, and without one the server picks.
+    conversation_id: Option<String>,
+    agent: Option<String>,
+    model: Option<String>,
+    /// True by default.
+    stream: Option<bool>,
+    /// Go on with nobody listening. With `stream: false`, the answer is 202 at once.
+    background: Option<bool>,
+    /// Rounds of tool calls. It can only lower the server's cap.
+    #[schema(value_type = Option<u32>, minimum = 1)]
+    max_iterations: Option<NonZeroU32>,
+    /// False leaves `reasoning` events out.
+    stream_reasoning: Option<bool>,
+    /// Generation parameters, such as `temperature` and `max_tokens`.
+    #[schema(value_type = Option<Object>)]
+    parameters: Option<Options>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RunInfo {
+    run_id: String,
+    conversation_id: String,
+    status: RunStatus,
+    /// The final answer.
+    text: String,
+    usage: Usage,
+    agent: String,
+    model: String,
+    /// `length` or `filtered`, when the answer is not whole.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cut_short: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<ProblemDetails>)]
+    error: Option<Problem>,
+    created_at: Timestamp,
+    finished_at: Option<Timestamp>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct RunList {
+    runs: Vec<RunInfo>,
+    next: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct RunQuery {
+    conversation_id: Option<String>,
+    status: Option<RunStatus>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Position {
+    /// For clients that cannot set `Last-Event-ID`, which takes precedence.
+    last_event_id: Option<u64>,
+}
+
+/// Start a run
+///
+/// Streams its events, or with `stream: false` waits for its end. A busy conversation gets 409.
+#[utoipa::path(post, path = "/v1/runs", tag = "runs", request_body = RunRequest,
+    params(("Idempotency-Key" = Option<String>, Header, description = "A repeat gets the run that the first request started")),
+    responses(
+        (status = 200, content((Event = "text/event-stream"), (RunInfo = "application/json"))),
+        (status = 202, body = RunInfo),
+    ))]
+pub async fn start_run(
+    State(app): State<App>,
+    headers: HeaderMap,
+    UserJson(user, mut request): UserJson<RunRequest>,
+) -> ApiResult<Response> {
+    if request.message.trim().is_empty() {
+        return Err(Problem::invalid("`message` is blank; send the user's words").into());
+    }
+    // A retry may ask for the same run in the other form.
+    let stream = request.stream.take().unwrap_or(true);
+    let mut idempotency = None;
+    if let Some(key) = headers.get("idempotency-key") {
+        let key = String::from_utf8_lossy(key.as_bytes()).into_owned();
+        check_id("Idempotency-Key", &key)?;
+        let mut canonical = json!(request);
+        canonical.sort_all_objects();
+        idempotency = Some(Idempotency { key, request: Digest::of(canonical.to_string()) });
+    }
+    let new = NewRun {
+        messages: vec![Message::of_text(Role::User, request.message)],
+        conversation_id: request.conversation_id,
+        agent: request.agent,
+        model: request.model,
+        options: request.parameters.unwrap_or_default(),
+        max_iterations: request.max_iterations.map(Into::into),
+        stream_reasoning: request.stream_reasoning,
+        background: request.background.unwrap_or(false),
+        idempotency,
+    };
+    let Started { run, mut events, .. } =
+        app.runs.start(&user, new, last_event_id(&headers, None)?).await?;
+    let location = [(header::LOCATION, format!("/v1/runs/{}", run.id))];
+    if stream {
+        return Ok((location, event_stream(&app, events)).into_response());
+    }
+    if run.plan.background && run.status == RunStatus::Running {
+        return Ok((StatusCode::ACCEPTED, location, Json(RunInfo::from(run))).into_response());
+    }
+    if let Some(Event::RunFailed { error }) = events.last().await {
+        return Err(error
+            .with("run_id", run.id)
+            .with("conversation_id", run.conversation_id)
+            .into());
+    }
+    Ok(Json(RunInfo::from(app.runs.get(&user, &run.id).await?)).into_response())
+}
+
+/// List runs, newest first
+#[utoipa::path(get, path = "/v1/runs", tag = "runs", params(Paging, RunQuery), responses((status = 200, body = RunList)))]
+pub async fn list_runs(
+    State(app): State<App>,
+    Query(paging): Query<Paging>,
+    Query(RunQuery { conversation_id, status }): Query<RunQuery>,
+    User(user): User,
+) -> ApiResult<Json<RunList>> {
+    let limit = paging.limit(50)?;
+    let filter = RunFilter { conversation_id, status, after: paging.after };
+    let (runs, next) =
+        page(app.store().runs(&user, &filter, limit + 1).await?, limit, |run| run.id.clone());
+    Ok(Json(RunList { runs: runs.into_iter().map(Into::into).collect(), next }))
+}
+
+/// Read a run
+#[utoipa::path(get, path = "/v1/runs/{id}", tag = "runs", params(("id" = String, Path)), responses((status = 200, body = RunInfo)))]
+pub async fn get_run(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    User(user): User,
+) -> ApiResult<Json<RunInfo>> {
+    Ok(Json(app.runs.get(&user, &id).await?.into()))
+}
+
+/// Follow a run's events
+///
+/// From the start, or after `Last-Event-ID`. It works during the run and at any time after it.
+#[utoipa::path(get, path = "/v1/runs/{id}/events", tag = "runs",
+    params(("id" = String, Path), ("Last-Event-ID" = Option<u64>, Header), Position),
+    responses((status = 200, body = Event, content_type = "text/event-stream")))]
+pub async fn follow_run(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    Query(position): Query<Position>,
+    headers: HeaderMap,
+    User(user): User,
+) -> ApiResult<Response> {
+    let after = last_event_id(&headers, position.last_event_id)?;
+    Ok(event_stream(&app, app.runs.follow(&app.runs.get(&user, &id).await?, after).await?))
+}
+
+/// Cancel a run
+///
+/// Answers once it has ended. A run that had ended already stays as it was.
+#[utoipa::path(post, path = "/v1/runs/{id}/cancel", tag = "runs", params(("id" = String, Path)), responses((status = 200, body = RunInfo)))]
+pub async fn cancel_run(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    User(user): User,
+) -> ApiResult<Json<RunInfo>> {
+    Ok(Json(app.runs.cancel(&app.runs.get(&user, &id).await?).await?.into()))
+}
+
+/// Resume an interrupted run from its last committed step
+#[utoipa::path(post, path = "/v1/runs/{id}/resume", tag = "runs",
+    params(("id" = String, Path), ("Last-Event-ID" = Option<u64>, Header)),
+    responses((status = 200, body = Event, content_type = "text/event-stream")))]
+pub async fn resume_run(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+    User(user): User,
+) -> ApiResult<Response> {
+    let after = last_event_id(&headers, None)?;
+    Ok(event_stream(&app, app.runs.resume(app.runs.get(&user, &id).await?, after).await?.events))
+}
+
+fn last_event_id(headers: &HeaderMap, otherwise: Option<u64>) -> Result<u64> {
+    let Some(id) = headers.get("last-event-id").filter(|id| !id.is_empty()) else {
+        return Ok(otherwise.unwrap_or(0));
+    };
+    let id = id.to_str().ok().and_then(|id| id.parse().ok());
+    id.ok_or_else(|| {
+        Problem::invalid("`Last-Event-ID` is not a number; send the `id` of the last event you got")
+    })
+}
+
+fn event_stream(app: &App, mut events: Follow) -> Response {
+    let frames = async_stream::stream! {
+        let mut had_events = false;
+        while let Some(batch) = events.next().await {
+            let mut frame = Vec::with_capacity(96 * batch.len());
+            for (id, event) in batch {
+                let _ = write!(frame, "id: {id}\nevent: {}\n", event.name());
+                sse::write_data(&mut frame, &event);
+            }
+            had_events = true;
+            yield frame;
+        }
+        if !had_events {
+            // An EventSource that was left open would otherwise ask again every few seconds.
+            yield b"retry: 86400000\n\n".to_vec();
+        }
+    };
+    sse::response(app, frames)
+}
+
+impl From<Run> for RunInfo {
+    fn from(run: Run) -> Self {
+        Self {
+            run_id: run.id,
+            conversation_id: run.conversation_id,
+            status: run.status,
+            text: run.outcome.text,
+            usage: run.outcome.usage,
+            agent: run.plan.agent,
+            model: run.plan.model,
+            cut_short: run.outcome.cut_short,
+            error: run.outcome.error,
+            created_at: time(run.created_at),
+            finished_at: run.finished_at.map(time),
+        }
+    }
+}

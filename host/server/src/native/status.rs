@@ -1,0 +1,139 @@
+//! How the server is, and what has happened on it.
+
+use axum::Json;
+use axum::extract::State;
+use jiff::Timestamp;
+use pooka_core::model::Usage;
+use pooka_store::usage::HOUR_MILLIS;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use utoipa::{IntoParams, ToSchema};
+
+use super::plugins::Everyone;
+use crate::App;
+use crate::access::{Admin, Caller};
+use crate::error::ApiResult;
+use crate::extract::{Paging, Query, User, bad_cursor, page, time};
+
+#[derive(Serialize, ToSchema)]
+pub struct Health {
+    status: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ConfigStatus {
+    /// Why `pooka.toml` as it is now was not applied.
+    error: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct UsageQuery {
+    from: Option<Timestamp>,
+    until: Option<Timestamp>,
+    /// Totals by hour instead of by UTC day.
+    hourly: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct UsageList {
+    usage: Vec<UsageRow>,
+    next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct UsageRow {
+    start: Timestamp,
+    /// `namespace/user`.
+    owner: String,
+    model: String,
+    requests: u64,
+    #[serde(flatten)]
+    tokens: Usage,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct AuditList {
+    entries: Vec<AuditRow>,
+    next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct AuditRow {
+    id: String,
+    time: Timestamp,
+    /// A key's id, or `local`, `cli`, `file`, `bundle` or `rollout`.
+    actor: String,
+    action: String,
+    owner: String,
+    subject: String,
+    #[schema(value_type = Object)]
+    detail: Value,
+}
+
+/// Answers once the server can serve a run
+#[utoipa::path(get, path = "/health", tag = "server", responses((status = 200, body = Health)))]
+pub async fn health() -> Json<Health> {
+    Json(Health { status: "healthy" })
+}
+
+/// Say whether `pooka.toml` was applied
+#[utoipa::path(get, path = "/v1/config", tag = "server", responses((status = 200, body = ConfigStatus)))]
+pub async fn config_status(State(app): State<App>, _admin: Admin) -> Json<ConfigStatus> {
+    Json(ConfigStatus { error: app.catalog.config_error() })
+}
+
+/// List tokens used by user and model, the latest first
+#[utoipa::path(get, path = "/v1/usage", tag = "server", params(Paging, UsageQuery, Everyone), responses((status = 200, body = UsageList)))]
+pub async fn token_usage(
+    State(app): State<App>,
+    Query(paging): Query<Paging>,
+    Query(query): Query<UsageQuery>,
+    Query(Everyone { all }): Query<Everyone>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<UsageList>> {
+    let owner = if all == Some(true) { caller.admin().map(|_| None)? } else { Some(&user) };
+    let period = query.from.map_or(0, Timestamp::as_millisecond)
+        ..query.until.map_or(i64::MAX, Timestamp::as_millisecond);
+    let bucket = if query.hourly == Some(true) { HOUR_MILLIS } else { 24 * HOUR_MILLIS };
+    let skipped: u32 =
+        paging.after.as_deref().map_or(Ok(0), str::parse).map_err(|_| bad_cursor())?;
+    app.models.flush_usage().await;
+    let rows = app
+        .store()
+        .usage(owner, period, bucket, skipped.saturating_add(paging.limit(1000)? + 1))
+        .await?;
+    let (usage, next) = paging.of(rows.into_iter().map(|(key, total)| UsageRow {
+        start: time(key.hour),
+        owner: key.owner.to_string(),
+        model: key.model,
+        requests: total.requests,
+        tokens: total.tokens,
+    }))?;
+    Ok(Json(UsageList { usage, next }))
+}
+
+/// List changes to plugins, models, keys and settings, newest first
+#[utoipa::path(get, path = "/v1/audit", tag = "server", params(Paging), responses((status = 200, body = AuditList)))]
+pub async fn audit_log(
+    State(app): State<App>,
+    _admin: Admin,
+    Query(paging): Query<Paging>,
+) -> ApiResult<Json<AuditList>> {
+    let limit = paging.limit(100)?;
+    let (rows, next) =
+        page(app.store().audit_log(paging.after.as_deref(), limit + 1).await?, limit, |it| {
+            it.id.clone()
+        });
+    let entries = rows.into_iter().map(|entry| AuditRow {
+        id: entry.id,
+        time: time(entry.created_at),
+        actor: entry.actor,
+        action: entry.action,
+        owner: entry.owner.to_string(),
+        subject: entry.subject,
+        detail: entry.detail,
+    });
+    Ok(Json(AuditList { entries: entries.collect(), next }))
+}

@@ -1,0 +1,100 @@
+//! Embeddings.
+
+use axum::Json;
+use axum::extract::{Request, State};
+use base64::prelude::*;
+use pooka_catalog::models::Purpose;
+use pooka_core::model::{Embedder, Model, Options};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::read;
+use super::request::invalid;
+use crate::App;
+use crate::access::Caller;
+use crate::error::ApiResult;
+
+const MAX_INPUTS: usize = 2048;
+
+#[derive(Deserialize)]
+struct Asked {
+    model: Option<String>,
+    input: Input,
+    encoding_format: Option<Format>,
+    user_id: Option<Value>,
+    #[serde(flatten)]
+    options: Options,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected text or a list of texts, not token ids")]
+enum Input {
+    One(String),
+    Many(Vec<String>),
+}
+
+#[derive(Deserialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Format {
+    Float,
+    Base64,
+}
+
+#[derive(Serialize)]
+pub struct Embeddings {
+    object: &'static str,
+    data: Vec<Embedding>,
+    model: String,
+    usage: Value,
+}
+
+#[derive(Serialize)]
+struct Embedding {
+    object: &'static str,
+    index: usize,
+    embedding: Vector,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Vector {
+    Floats(Vec<f32>),
+    Base64(String),
+}
+
+/// Embed texts, as OpenAI's API does
+#[utoipa::path(post, path = "/v1/embeddings", tag = "openai", request_body = Object, responses((status = 200, body = Object)))]
+pub async fn create_embeddings(
+    State(app): State<App>,
+    caller: Caller,
+    request: Request,
+) -> ApiResult<Json<Embeddings>> {
+    let asked: Asked = read(&app, request).await?;
+    let view = app.catalog.view(&caller.acting_for(asked.user_id.as_ref())?).await?;
+    let model = app.models.route(&view, asked.model.as_deref(), Purpose::Embedding)?;
+    let inputs = match asked.input {
+        Input::One(text) => vec![text],
+        Input::Many(texts) => texts,
+    };
+    if !(1..=MAX_INPUTS).contains(&inputs.len()) || inputs.iter().any(String::is_empty) {
+        return Err(invalid(
+            "input",
+            &format!("must be 1 to {MAX_INPUTS} texts, none of them empty"),
+        )
+        .into());
+    }
+    pooka_models::check_request_options(&asked.options)?;
+    let (vectors, usage) = model.embed(&inputs, &asked.options).await?;
+    let data = vectors.into_iter().enumerate().map(|(index, vector)| {
+        let embedding = match asked.encoding_format {
+            Some(Format::Base64) => Vector::Base64(
+                BASE64_STANDARD
+                    .encode(vector.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>()),
+            ),
+            _ => Vector::Floats(vector),
+        };
+        Embedding { object: "embedding", index, embedding }
+    });
+    let usage = json!({"prompt_tokens": usage.input_tokens, "total_tokens": usage.input_tokens});
+    Ok(Json(Embeddings { object: "list", data: data.collect(), model: model.name().into(), usage }))
+}

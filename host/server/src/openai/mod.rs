@@ -1,0 +1,110 @@
+//! The OpenAI API. Naming a model makes Pooka a stateless gateway that passes the client's tools
+//! through; naming `agent:NAME` runs that agent with Pooka's own.
+
+mod chat;
+mod embeddings;
+mod request;
+mod response;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, header};
+use axum::response::Response;
+use pooka_agent::agents;
+use pooka_catalog::models::ModelEntry;
+use pooka_core::{Problem, Result};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::App;
+use crate::error::ApiResult;
+use crate::extract::{Paging, Path, Query, User, body, parse_json};
+
+const AGENT_PREFIX: &str = "agent:";
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(chat::complete_chat))
+        .routes(routes!(embeddings::create_embeddings))
+        .routes(routes!(list_models))
+        .routes(routes!(get_model))
+}
+
+pub fn serves(path: &str) -> bool {
+    matches!(path, "/v1/chat/completions" | "/v1/embeddings" | "/v1/models")
+        || path.starts_with("/v1/models/")
+}
+
+/// Puts a problem, from any layer, into the shape that OpenAI's clients read.
+pub fn reshape_error(mut response: Response) -> Response {
+    if let Some(problem) = response.extensions_mut().remove::<Problem>() {
+        response
+            .headers_mut()
+            .insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        response.headers_mut().remove(header::CONTENT_LENGTH);
+        *response.body_mut() = error_body(&problem).to_string().into();
+    }
+    response
+}
+
+fn error_body(problem: &Problem) -> Value {
+    let kind = match problem.status {
+        401 => "authentication_error",
+        402 => "insufficient_quota",
+        403 => "permission_error",
+        429 => "rate_limit_error",
+        500.. => "server_error",
+        _ => "invalid_request_error",
+    };
+    let param = problem.members.get("field");
+    json!({"error": {"message": problem.detail, "type": kind, "param": param, "code": problem.code}})
+}
+
+async fn read<T: DeserializeOwned>(app: &App, request: Request) -> Result<T> {
+    let mib = app.catalog.config().http.gateway_body_mib.get();
+    parse_json(&body(request, mib.into(), "http.gateway_body_mib").await?)
+}
+
+/// List the models and agents that the caller can name
+#[utoipa::path(get, path = "/v1/models", tag = "openai", params(Paging), responses((status = 200, body = Object)))]
+async fn list_models(
+    State(app): State<App>,
+    Query(paging): Query<Paging>,
+    User(user): User,
+) -> ApiResult<Json<Value>> {
+    let view = app.catalog.view(&user).await?;
+    let models = view.models().filter(|entry| entry.spec.enabled).map(|entry| model(entry));
+    let (data, next) = paging.of(models.chain([agent(agents::DEFAULT)]))?;
+    Ok(Json(json!({"object": "list", "data": data, "next": next})))
+}
+
+/// Read one model or agent
+#[utoipa::path(get, path = "/v1/models/{name}", tag = "openai", params(("name" = String, Path)), responses((status = 200, body = Object)))]
+async fn get_model(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    User(user): User,
+) -> ApiResult<Json<Value>> {
+    Ok(Json(match name.strip_prefix(AGENT_PREFIX) {
+        Some(name) => agent(agents::resolve(Some(name))?),
+        None => model(app.catalog.view(&user).await?.model(&name)?),
+    }))
+}
+
+fn model(entry: &ModelEntry) -> Value {
+    json!({
+        "id": entry.name,
+        "object": "model",
+        "created": entry.created_at / 1000,
+        "owned_by": entry.spec.provider,
+        "kind": entry.spec.kind,
+        "aliases": entry.spec.aliases,
+        "context_tokens": entry.spec.context_tokens,
+    })
+}
+
+fn agent(name: &str) -> Value {
+    json!({"id": format!("{AGENT_PREFIX}{name}"), "object": "model", "created": 0, "owned_by": "pooka", "kind": "agent"})
+}
