@@ -65,17 +65,18 @@ fn a_piece_that_starts_like_the_thought_so_far_is_kept_whole() {
 
 #[test]
 fn details_go_back_as_whole_entries() {
+    let kind = "reasoning.text";
     let encrypted = json!({"type": "reasoning.encrypted", "index": 1, "data": "xyz"});
     let outcome = deltas(json!([
-        {"reasoning_details": [{"type": "reasoning.text", "index": 0, "text": "One ", "signature": null}]},
-        {"reasoning_details": [{"type": "reasoning.text", "index": 0, "text": "two."}]},
-        {"reasoning_details": [{"type": "reasoning.text", "index": 0, "signature": "S"}, encrypted]},
+        {"reasoning_details": [{"type": kind, "index": 0, "text": "One ", "signature": null}]},
+        {"reasoning_details": [{"type": kind, "index": 0, "text": "two."}]},
+        {"reasoning_details": [{"type": kind, "index": 0, "signature": "S"}, encrypted]},
         call(),
     ]));
     assert_eq!(outcome.reasoning(), "One two.");
     assert_eq!(
         replayed(&outcome, json!({}))["reasoning_details"],
-        json!([{"type": "reasoning.text", "index": 0, "text": "One two.", "signature": "S"}, encrypted])
+        json!([{"type": kind, "index": 0, "text": "One two.", "signature": "S"}, encrypted])
     );
 }
 

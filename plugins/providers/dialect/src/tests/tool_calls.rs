@@ -144,8 +144,9 @@ fn a_call_that_never_gets_a_name_is_a_failure() {
 #[test]
 fn thought_signatures_go_back_where_they_came_from() {
     let signed = |signature: &str| json!({"google": {"thought_signature": signature}});
+    let first = json!({"id": "a", "function": {"name": "weather"}, "extra_content": signed("A")});
     let outcome = deltas(json!([
-        {"tool_calls": [{"id": "a", "function": {"name": "weather"}, "extra_content": signed("A")}]},
+        {"tool_calls": [first]},
         {"tool_calls": [{"id": "b", "function": {"name": "weather"}}]},
         {"extra_content": signed("B")},
     ]));

@@ -1,0 +1,64 @@
+//! The adapter for Anthropic's Messages API.
+
+mod history;
+mod reply;
+mod request;
+mod samples;
+mod signature;
+#[cfg(test)]
+mod tests;
+mod thinking;
+
+use pooka_openai_dialect::wire::{no_embeddings, unknown_task};
+use pooka_openai_dialect::{Exchange, ResponseDecoder};
+use pooka_plugin_sdk::provider::{
+    Credential, Description, HttpRequest, Model, Provider, Request, Sample, Task,
+};
+use pooka_plugin_sdk::{manifest, plugin};
+
+use reply::MessageReply;
+
+plugin! { manifest: manifest!("anthropic"), provider: Anthropic }
+
+const BASE_URL: &str = "https://api.anthropic.com";
+
+pub struct Anthropic;
+
+impl Provider for Anthropic {
+    type Decoder = ResponseDecoder;
+
+    fn describe() -> Description {
+        Description {
+            credential: Credential::new("x-api-key", ""),
+            models: vec![
+                Model::chat("claude-sonnet-4-6"),
+                Model {
+                    // It refuses a thinking budget.
+                    options: r#"{"adapter":{"thinking":"adaptive"}}"#.into(),
+                    ..Model::chat("claude-opus-4-8")
+                },
+                Model { context_tokens: Some(200_000), ..Model::chat("claude-haiku-4-5") },
+            ],
+            ..Description::new(BASE_URL, "ANTHROPIC_API_KEY")
+        }
+    }
+
+    fn encode(request: Request) -> Exchange {
+        let chat = match &request.task {
+            Task::Chat(chat) => chat,
+            Task::Embed(_) => return Err(no_embeddings("anthropic")),
+            Task::Other(_) => return Err(unknown_task()),
+        };
+        let (body, prefix) = request::body(&request.model, chat, &request.parse_options()?)?;
+        let endpoint = request.endpoint.trim_end_matches('/');
+        let path = if endpoint.ends_with("/v1") { "messages" } else { "v1/messages" };
+        let mut http = HttpRequest::json(path, &body)?;
+        http.headers.push(("anthropic-version".into(), "2023-06-01".into()));
+        let is_first_party = endpoint.trim_end_matches("/v1") == BASE_URL;
+        Ok((http, ResponseDecoder::new(MessageReply::new(prefix, is_first_party))))
+    }
+
+    fn samples() -> Vec<Sample> {
+        samples::all()
+    }
+}

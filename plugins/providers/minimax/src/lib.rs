@@ -1,0 +1,92 @@
+//! The adapter for MiniMax, which may repeat its reasoning and reports errors with the status 200.
+
+mod samples;
+#[cfg(test)]
+mod tests;
+
+use pooka_openai_dialect::parameters::{clamp, set_present, wants_thinking};
+use pooka_openai_dialect::wire::no_embeddings;
+use pooka_openai_dialect::{Exchange, Object, ProviderError, Quirks, ResponseDecoder, Settings};
+use pooka_plugin_sdk::provider::{
+    Description, Failure, FailureKind, Model, Options, Provider, Request, Sample, Task,
+};
+use pooka_plugin_sdk::{manifest, plugin};
+use serde_json::json;
+
+plugin! { manifest: manifest!("minimax"), provider: MiniMax }
+
+const UNSUPPORTED: [&str; 5] =
+    ["frequency_penalty", "parallel_tool_calls", "presence_penalty", "reasoning_effort", "seed"];
+
+pub struct MiniMax;
+
+impl Provider for MiniMax {
+    type Decoder = ResponseDecoder;
+
+    fn describe() -> Description {
+        let model =
+            |id: &str, tokens: u32| Model { context_tokens: Some(tokens), ..Model::chat(id) };
+        Description {
+            models: vec![
+                model("MiniMax-M3", 512_000).aliases(&["minimax", "mm"]),
+                model("MiniMax-M2.7", 204_000),
+            ],
+            ..Description::new("https://api.minimax.io/v1", "MINIMAX_API_KEY")
+        }
+    }
+
+    fn encode(request: Request) -> Exchange {
+        if matches!(request.task, Task::Embed(_)) {
+            return Err(no_embeddings("minimax"));
+        }
+        pooka_openai_dialect::encode(Self, &request)
+    }
+
+    fn samples() -> Vec<Sample> {
+        samples::all()
+    }
+}
+
+impl Quirks for MiniMax {
+    fn settings(&self, _: &Options) -> Settings {
+        Settings {
+            max_tokens_field: "max_completion_tokens".into(),
+            reasoning_on_every_turn: true,
+            cumulative_reasoning: true,
+            tool_choice: false,
+            ..Settings::default()
+        }
+    }
+
+    fn adjust(&self, options: &Options, body: &mut Object) -> Result<(), Failure> {
+        body.retain(|key, _| !UNSUPPORTED.contains(&key.as_str()));
+        body.insert("reasoning_split".into(), true.into());
+        let mode =
+            wants_thinking(options).map(|thinks| if thinks { "adaptive" } else { "disabled" });
+        set_present(body, "thinking", mode.map(|mode| json!({"type": mode})));
+        clamp(body, "temperature", 0.01..=1.0);
+        clamp(body, "top_p", 0.01..=1.0);
+        Ok(())
+    }
+
+    fn classify(&self, error: &ProviderError) -> FailureKind {
+        match (code(error), error.usual_kind()) {
+            (Some(1000..=1002 | 1024), _) => FailureKind::Retry(None),
+            (Some(1004), _) => FailureKind::Auth,
+            (Some(1008 | 2056), _) => FailureKind::Quota,
+            (Some(1026 | 1027), _) => FailureKind::Filtered,
+            // A bad parameter, which has also come with the status 500.
+            (Some(2013), FailureKind::Retry(_)) => FailureKind::Other,
+            (_, usual) => usual,
+        }
+    }
+}
+
+/// It is a field of its own, or else in brackets at the end of the message.
+fn code(error: &ProviderError) -> Option<u32> {
+    error.code.parse().ok().or_else(|| {
+        let (_, code) =
+            error.message.trim_end().strip_suffix([')', ']'])?.rsplit_once(['(', '['])?;
+        code.parse().ok()
+    })
+}
