@@ -21,7 +21,7 @@ use crate::setback::{Remedy, Setback};
 use crate::{Routed, merged_options};
 
 /// After the reply is whole only its usage can follow, and some servers never close.
-const AFTER_FINISH: Duration = Duration::from_secs(2);
+const AFTER_FINISH: Duration = Duration::from_secs(5);
 
 /// These say where a request goes or how its bytes are framed, which is not an adapter's to choose.
 const HOST_HEADERS: [HeaderName; 7] = [
@@ -47,7 +47,8 @@ pub struct Exchange<'a> {
     /// Moved only when it rings, which spares the timer wheel an update for every token.
     alarm: Pin<Box<Sleep>>,
     pub usage: Usage,
-    finished: bool,
+    /// When the finish came, unless more of the reply has followed it.
+    finished: Option<Instant>,
     ended: bool,
     /// The response as the adapter saw it, when that is wanted.
     pub transcript: Option<Vec<u8>>,
@@ -110,7 +111,7 @@ impl<'a> Exchange<'a> {
             decoded: Vec::new().into_iter(),
             deadline,
             usage: Usage::default(),
-            finished: false,
+            finished: None,
             ended: false,
             transcript: None,
         })
@@ -128,7 +129,8 @@ impl<'a> Exchange<'a> {
                 Some(Decoded::Failure(failure)) => return Err(self.refusal(failure)),
                 Some(Decoded::Delta(Delta::Usage(usage))) => self.usage = usage,
                 Some(decoded) if succeeded => {
-                    self.finished |= matches!(decoded, Decoded::Delta(Delta::Finish(_)));
+                    self.finished =
+                        matches!(decoded, Decoded::Delta(Delta::Finish(_))).then(Instant::now);
                     return Ok(Some(decoded));
                 }
                 Some(_) => {}
@@ -146,7 +148,7 @@ impl<'a> Exchange<'a> {
         let bytes = match self.read().await {
             Ok(Some(chunk)) => self.scrubbing.push(&chunk),
             // The status or the finish has already told the outcome.
-            Err(setback) if !self.finished && self.response.status().is_success() => {
+            Err(setback) if self.finished.is_none() && self.response.status().is_success() => {
                 return Err(setback);
             }
             Ok(None) | Err(_) => {
@@ -172,15 +174,13 @@ impl<'a> Exchange<'a> {
     async fn read(
         &mut self,
     ) -> Result<Option<impl std::ops::Deref<Target = [u8]> + use<>>, Setback> {
-        let now = Instant::now();
-        if self.finished {
-            self.deadline = self.deadline.min(now + AFTER_FINISH);
-        }
-        let due = self.deadline.min(now + self.limits.idle_seconds.0);
+        let mut now = Instant::now();
+        let patience =
+            self.finished.map_or(now + self.limits.idle_seconds.0, |at| at + AFTER_FINISH);
+        let due = self.deadline.min(patience);
         if due < self.alarm.deadline() {
             self.alarm.as_mut().reset(due);
         }
-        let mut now = now;
         while now < due {
             tokio::select! {
                 biased;

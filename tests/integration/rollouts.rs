@@ -1,0 +1,211 @@
+//! Swapping an adapter: rehearsal, canary and rollback.
+
+use futures::future::join_all;
+use reqwest::Method;
+
+use crate::support::events::Events;
+use crate::support::*;
+
+async fn on_fickle() -> App {
+    let app = App::start().await;
+    app.upload("?scope=server", guests::fickle("0001")).await.ok();
+    app.configure("[models.m]\nprovider = 'fickle'\nbase_url = 'MODEL_URL'\ndefault = true").await;
+    app.model.always(|request| match request.body.get("messages") {
+        Some(_) => say(request.header("x-build")),
+        None => Script::error(400, "invalid", "no messages"),
+    });
+    app
+}
+
+async fn is_rolled_back(app: &App) -> bool {
+    app.get("/v1/plugins/fickle").await.ok()["error"]
+        .as_str()
+        .is_some_and(|error| error.contains("rolled back"))
+}
+
+#[tokio::test]
+async fn a_rehearsal_shows_differences_and_stops_a_broken_build_without_spending_a_token() {
+    let app = on_fickle().await;
+    let report = app.upload("?scope=server&dry_run=true", guests::fickle("warm")).await.ok();
+    let difference =
+        json!({"sample": "greeting", "at": "/request/body/temperature", "old": "null", "new": "2"});
+    assert!(
+        report["rehearsal"]["differences"].as_array().unwrap().contains(&difference),
+        "{report}"
+    );
+
+    for (build, reason) in [
+        ("dead", "this build cannot encode"),
+        ("deaf", "no whole reply"),
+        ("move", "would receive the key"),
+    ] {
+        assert_has(
+            app.upload("?scope=server", guests::fickle(build))
+                .await
+                .problem(422, "rehearsal_failed"),
+            reason,
+        );
+    }
+    app.upload("?scope=server&name=fickle", guests::greeter("0001"))
+        .await
+        .problem(422, "rehearsal_failed");
+    assert!(app.model.requests().is_empty());
+    assert_eq!(app.ask("hi").await.answer(), "build-0001");
+}
+
+#[tokio::test]
+async fn recorded_probes_catch_what_the_shipped_samples_miss_and_users_traffic_is_never_one() {
+    let app = on_fickle().await;
+    app.ask("a user's words").await.answer();
+    let rehearse = async || {
+        app.upload("?scope=server&dry_run=true", guests::fickle("trap")).await.ok()["rehearsal"]
+            .take()
+    };
+    let before = rehearse().await;
+    assert_eq!((&before["samples"], &before["failures"]), (&json!(1), &json!([])));
+
+    assert_has(app.cli(&["models", "test", "m", "--record"]).await, "recorded");
+    let after = rehearse().await;
+    assert_eq!(after["samples"], 3);
+    assert_has(&after["failures"][0], "on sample `m: text`");
+}
+
+#[tokio::test]
+async fn a_canary_serves_its_share_until_it_is_promoted_and_one_call_rolls_it_back() {
+    let app = on_fickle().await;
+    let served = async || {
+        let runs = join_all((0..40).map(|_| app.ask("hi"))).await;
+        runs.iter()
+            .map(|run| run.answer())
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect::<Vec<_>>()
+    };
+    app.upload("?scope=server&canary_percent=0", guests::fickle("0002")).await.ok();
+    assert_eq!(served().await, ["build-0001"]);
+    app.patch("/v1/plugins/fickle", json!({"canary_percent": 50})).await.ok();
+    assert_eq!(served().await, ["build-0001", "build-0002"]);
+    app.patch("/v1/plugins/fickle", json!({"canary_percent": 100})).await.ok();
+    assert_eq!(served().await, ["build-0002"]);
+    app.post("/v1/plugins/fickle/rollback", json!({})).await.ok();
+    assert_eq!(served().await, ["build-0001"]);
+
+    let actions = column(&app.get("/v1/audit?limit=4").await.ok()["entries"], "action");
+    assert_eq!(
+        actions,
+        ["plugin.rolled_back", "plugin.changed", "plugin.changed", "plugin.installed"]
+    );
+}
+
+#[tokio::test]
+async fn a_canary_that_traps_or_is_refused_is_rolled_back_by_itself_and_fails_no_run() {
+    let app = on_fickle().await;
+    for build in ["trap", "junk"] {
+        app.upload("?scope=server&canary_percent=50", guests::fickle(build)).await.ok();
+        eventually("the canary is rolled back", async || {
+            assert_eq!(app.ask("hi").await.answer(), "build-0001");
+            is_rolled_back(&app).await
+        })
+        .await;
+    }
+    eventually("the rollback is in the audit log", async || {
+        let latest = app.get("/v1/audit?limit=1").await.ok()["entries"][0].take();
+        latest["actor"] == "rollout" && latest["action"] == "plugin.rolled_back"
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_build_that_cannot_decode_is_rolled_back_but_an_outage_is_not_held_against_one() {
+    let app = on_fickle().await;
+    app.upload("?scope=server&force=true", guests::fickle("deaf")).await.ok();
+    eventually("the deaf build is rolled back", async || {
+        app.ask("hi").await.answer() == "build-0001" && is_rolled_back(&app).await
+    })
+    .await;
+
+    app.upload("?scope=server", guests::fickle("0002")).await.ok();
+    app.model.always(|_| Script::error(401, "invalid_api_key", "expired"));
+    for _ in 0..6 {
+        assert_eq!(app.ask("hi").await.ending(), "model_auth_failed");
+    }
+    assert_eq!(app.get("/v1/plugins/fickle").await.ok()["trial"]["new"]["failures"], 0);
+}
+
+#[tokio::test]
+async fn a_file_replaces_a_bundled_adapter_stays_rolled_back_and_gives_way_when_deleted() {
+    let app = App::start().await;
+    let bundled = app.get("/v1/plugins/openai").await.ok()["digest"].take();
+    let [mut rebuilt] = guests::build(pooka_guest_build::COMPONENT, ["pooka-provider-openai"]);
+    rebuilt.extend(b"\0\x02\x01x");
+    std::fs::write(app.path("plugins/openai.wasm"), rebuilt).unwrap();
+    eventually("the file serves", async || {
+        app.get("/v1/plugins/openai").await.ok()["digest"] != bundled
+    })
+    .await;
+    let rehearsal = app.get("/v1/plugins/openai").await.ok()["rehearsal"].take();
+    assert!(
+        rehearsal["samples"].as_u64().unwrap() >= 3 && rehearsal["differences"] == json!([]),
+        "{rehearsal}"
+    );
+
+    app.post("/v1/plugins/openai/rollback", json!({})).await.ok();
+    let app = app.kill_and_restart().await;
+    assert_eq!(app.get("/v1/plugins/openai").await.ok()["digest"], bundled);
+    std::fs::remove_file(app.path("plugins/openai.wasm")).unwrap();
+    eventually("the bundled one is back", async || {
+        app.get("/v1/plugins/openai").await.ok()["source"] == "bundled"
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_hundred_swaps_of_adapter_and_model_break_none_of_five_hundred_open_streams() {
+    rustix::process::setrlimit(rustix::process::Resource::Nofile, {
+        let most = rustix::process::getrlimit(rustix::process::Resource::Nofile).maximum;
+        rustix::process::Rlimit { current: most, maximum: most }
+    })
+    .unwrap();
+    let (app, gate) = (on_fickle().await, Gate::default());
+    let held = gate.clone();
+    app.model.always(move |request| {
+        let opening =
+            format!("{} {} ", request.header("x-build"), request.body["model"].as_str().unwrap());
+        Script::stream().text(&opening).hold(&held).then(say("终"))
+    });
+    let model = |id: usize| json!({"provider": "fickle", "base_url": app.model.base_url(), "model": format!("v{id}")});
+    app.put("/v1/model-configs/live?scope=server", model(0)).await.ok();
+    let open = async |number: usize| {
+        let mut events = if number.is_multiple_of(2) {
+            app.open_run(json!({"message": "hi", "model": "live"})).await
+        } else {
+            let request = json!({"model": "live", "stream": true, "messages": [{"role": "user", "content": "hi"}]});
+            Events::open(app.request(Method::POST, "/v1/chat/completions").json(&request)).await
+        };
+        events.until(if number.is_multiple_of(2) { "text" } else { "" }).await;
+        events
+    };
+
+    let mut streams: Vec<_> = join_all((0..500).map(open))
+        .await
+        .into_iter()
+        .map(|it| (it, "build-0001 v0 终".to_owned()))
+        .collect();
+    for swap in 1..=100 {
+        let build = format!("000{}", swap % 3 + 1);
+        app.upload("?scope=server", guests::fickle(&build)).await.ok();
+        app.put("/v1/model-configs/live", model(swap)).await.ok();
+        streams.push((open(swap).await, format!("build-{build} v{swap} 终")));
+    }
+    assert_eq!(app.model.open_replies(), 600);
+    gate.open();
+    for (events, expected) in streams {
+        let whole = events.rest().await;
+        let text = if whole.last() == "[DONE]" {
+            crate::gateway::streamed(&whole, "content")
+        } else {
+            whole.answer()
+        };
+        assert_eq!(text, expected);
+    }
+}

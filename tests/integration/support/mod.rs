@@ -1,0 +1,70 @@
+//! What the tests share.
+
+pub mod app;
+pub mod events;
+pub mod guests;
+pub mod upstream;
+
+use std::time::Duration;
+
+pub use app::{Api, App};
+pub use serde_json::{Value, json};
+pub use upstream::{Gate, Script, Upstream, call, calls, say};
+
+/// Only a bound on a hang. Nothing is timed against it.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls for something that has no event to wait on.
+pub async fn eventually(what: &str, mut happened: impl AsyncFnMut() -> bool) {
+    let started = std::time::Instant::now();
+    while !happened().await {
+        assert!(started.elapsed() < PATIENCE, "never happened: {what}");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// The variable that `make test` sets for an outside program. Without it the test skips, except in CI.
+pub fn service(variable: &str) -> Option<String> {
+    let value = std::env::var(variable).ok();
+    if value.is_none() {
+        skip(&format!("{variable} is not set; `make test` sets it"));
+    }
+    value
+}
+
+pub fn skip(why: &str) {
+    use std::io::Write;
+    assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "{why}");
+    // Past the test harness, which would hide it.
+    writeln!(
+        std::io::stderr(),
+        "skipped {}: {why}",
+        std::thread::current().name().unwrap_or("a test")
+    )
+    .unwrap();
+}
+
+/// A new, empty PostgreSQL database.
+pub async fn postgres() -> Option<String> {
+    use sqlx::{Connection, Executor};
+    let server = service("POOKA_TEST_POSTGRES")?;
+    let name = pooka_core::ids::new_id("test");
+    let mut connection = sqlx::PgConnection::connect(&server).await.unwrap();
+    connection.execute(sqlx::AssertSqlSafe(format!("CREATE DATABASE {name}"))).await.unwrap();
+    Some(format!("{}/{name}", server.rsplit_once('/').unwrap().0))
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, expected: &str) {
+    let text = text.to_string();
+    assert!(text.contains(expected), "expected {expected:?} in {text}");
+}
+
+/// One text field of each item in a list.
+pub fn column(list: &Value, field: &str) -> Vec<String> {
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[field].as_str().unwrap_or_default().to_owned())
+        .collect()
+}
