@@ -1,26 +1,33 @@
 DATA ?= data
 LISTEN ?= 127.0.0.1:12100
 
-.PHONY: run build test lint bench targets
+.PHONY: run build test test-kits lint bench component-target test-targets
 
-run: build
-	cargo run --release --locked --quiet -- serve --listen $(LISTEN) --data $(DATA)
+run: component-target
+	cargo run --release --locked -- serve --listen $(LISTEN) --data $(DATA)
 
-build: targets
+build: component-target
 	cargo build --release --locked
 
-test: targets
+test: test-targets
 	tests/with-services cargo test --workspace --locked --no-fail-fast
 
-lint: targets
+# The Python and JavaScript kits, from `pooka plugin new` to a run. Needs python3 and npm.
+test-kits: test-targets
+	cargo test --release --locked --test integration -- --ignored --test-threads 1 authoring
+
+lint: test-targets
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo clippy --locked --target wasm32-wasip2 -p pooka-plugin-sdk -p 'fixture-*' -- -D warnings
-	tests/with-services --python-only ruff check .
+	tests/with-services --python-only tests/lint-kits
 
-bench: targets
+bench: test-targets
 	tests/with-services --python-only cargo bench --locked
 
 # A toolchain file would not add these where rustup's automatic install is off.
-targets:
-	rustup target add wasm32-wasip2 wasm32-unknown-unknown
+component-target:
+	rustup target add wasm32-wasip2
+
+test-targets: component-target
+	rustup target add wasm32-unknown-unknown

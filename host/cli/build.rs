@@ -1,10 +1,12 @@
-//! Builds the bundled plugins from source, and lists them for `include!`.
+//! Builds the bundled plugins and skills from source, and lists them and the author's kit for `include!`.
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Each file's path inside its bundle, and where it is now.
+type Files = Vec<(String, PathBuf)>;
 
 fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
@@ -13,35 +15,75 @@ fn main() -> Result<()> {
         println!("cargo::rerun-if-changed=../../{source}");
     }
 
-    let mut names = Vec::new();
-    let mut packages = Vec::new();
-    for kind in ["provider", "tool"] {
-        for folder in sorted(&root.join(format!("plugins/{kind}s")))? {
-            // The others are libraries that plugins share.
-            if fs::read_to_string(folder.join("Cargo.toml"))?.contains("cdylib") {
-                let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-                packages.push(format!("pooka-{kind}-{name}"));
-                names.push(name);
-            }
+    let (mut bundles, mut packages) = (Vec::new(), Vec::new());
+    for (kind, parent) in
+        [("provider", "plugins/providers"), ("tool", "plugins/tools"), ("skill", "skills")]
+    {
+        for (name, folder) in entries(&root.join(parent))? {
+            let attachments = match kind {
+                "skill" => files(&folder, "", &["plugin"])?,
+                _ if fs::read_to_string(folder.join("Cargo.toml"))?.contains("cdylib") => {
+                    Vec::new()
+                }
+                // A library that plugins share.
+                _ => continue,
+            };
+            packages.push(format!("pooka-{kind}-{name}"));
+            bundles.push((name, attachments));
         }
     }
     // Beside the profiles' folders, not in OUT_DIR, so that check, test and release share one build.
     let shared = out.ancestors().nth(4).unwrap_or(&out).join("guests");
     let built = pooka_guest_build::build(&root, &shared, pooka_guest_build::COMPONENT, &packages)?;
 
-    let mut list = String::from("&[\n");
-    for (name, wasm) in names.iter().zip(built) {
-        let copy = out.join(format!("{name}.wasm"));
-        fs::copy(wasm, &copy)?;
-        writeln!(list, "    ({name:?}, include_bytes!({copy:?})),")?;
+    let mut listed = Vec::new();
+    for ((name, mut files), wasm) in bundles.into_iter().zip(built) {
+        let path = if files.is_empty() { "" } else { "plugin.wasm" };
+        files.push((path.into(), wasm));
+        listed.push(format!("({name:?}, {})", embed(&files, &out.join(&name))?));
     }
-    Ok(fs::write(out.join("bundled.rs"), list + "]")?)
+    fs::write(out.join("bundled.rs"), format!("&[{}]", listed.join(",\n")))?;
+
+    let mut kit = files(&root.join("wit"), "wit/", &[])?;
+    kit.extend(files(
+        &root.join("plugin-sdk"),
+        "plugin-sdk/",
+        &["tests", "target", "node_modules", "__pycache__"],
+    )?);
+    Ok(fs::write(out.join("kit.rs"), embed(&kit, &out.join("_kit"))?)?)
 }
 
-fn sorted(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut paths =
-        fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.retain(|path| !path.file_name().unwrap_or_default().as_encoded_bytes().starts_with(b"."));
-    paths.sort();
-    Ok(paths)
+/// Copies the files first, so that the build does not depend on where the checkout was.
+fn embed(files: &Files, folder: &Path) -> Result<String> {
+    fs::create_dir_all(folder)?;
+    let mut items = Vec::new();
+    for (index, (path, source)) in files.iter().enumerate() {
+        let copy = folder.join(index.to_string());
+        fs::copy(source, &copy)?;
+        items.push(format!("({path:?}, include_bytes!({copy:?}))"));
+    }
+    Ok(format!("&[{}]", items.join(",\n")))
+}
+
+fn files(folder: &Path, prefix: &str, skipped: &[&str]) -> Result<Files> {
+    let mut found = Vec::new();
+    for (name, path) in
+        entries(folder)?.into_iter().filter(|(name, _)| !skipped.contains(&name.as_str()))
+    {
+        match path.is_dir() {
+            true => found.extend(files(&path, &format!("{prefix}{name}/"), skipped)?),
+            false => found.push((format!("{prefix}{name}"), path)),
+        }
+    }
+    Ok(found)
+}
+
+fn entries(folder: &Path) -> Result<Files> {
+    let named =
+        |entry: fs::DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry.path());
+    let mut entries =
+        fs::read_dir(folder)?.map(|entry| entry.map(named)).collect::<std::io::Result<Files>>()?;
+    entries.retain(|(name, _)| !name.starts_with('.'));
+    entries.sort();
+    Ok(entries)
 }

@@ -75,8 +75,45 @@ CREATE TABLE builds (
     digest TEXT PRIMARY KEY,
     owner TEXT NOT NULL,
     description TEXT NOT NULL,
-    created_at BIGINT NOT NULL
+    size BIGINT NOT NULL,
+    unused_since BIGINT
 );
+CREATE INDEX builds_by_owner ON builds (owner);
+
+-- A row outlives its build until the blob is deleted, so that a crash between the two leaks nothing.
+CREATE TABLE build_blobs (
+    build TEXT NOT NULL,
+    blob TEXT NOT NULL,
+    PRIMARY KEY (build, blob)
+);
+
+CREATE TABLE packs (
+    publisher TEXT NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    kind TEXT NOT NULL,
+    public BIGINT NOT NULL,
+    description TEXT NOT NULL,
+    -- With a comma before and after each.
+    tags TEXT NOT NULL,
+    -- The name, description and tags in lower case, for searching.
+    words TEXT NOT NULL,
+    latest TEXT,
+    taken_down TEXT,
+    updated_at BIGINT NOT NULL,
+    PRIMARY KEY (publisher, name)
+);
+
+CREATE TABLE pack_versions (
+    publisher TEXT NOT NULL,
+    name TEXT COLLATE "C" NOT NULL,
+    number BIGINT NOT NULL,
+    digest TEXT NOT NULL REFERENCES builds (digest),
+    label TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (publisher, name, digest),
+    FOREIGN KEY (publisher, name) REFERENCES packs (publisher, name)
+);
+CREATE INDEX pack_versions_by_digest ON pack_versions (digest);
 
 CREATE TABLE installs (
     owner TEXT NOT NULL,
@@ -88,6 +125,8 @@ CREATE TABLE installs (
     updated_at BIGINT NOT NULL,
     PRIMARY KEY (owner, name)
 );
+
+CREATE INDEX installs_by_pack ON installs (publisher, name);
 
 CREATE TABLE plugin_values (
     installer TEXT NOT NULL,
@@ -133,3 +172,17 @@ CREATE TABLE audit_log (
     detail TEXT NOT NULL,
     created_at BIGINT NOT NULL
 );
+
+CREATE TABLE jobs (
+    id TEXT COLLATE "C" PRIMARY KEY,
+    owner TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    payload TEXT NOT NULL,
+    status TEXT NOT NULL,
+    attempts BIGINT NOT NULL,
+    percent BIGINT NOT NULL,
+    error TEXT,
+    due_at BIGINT NOT NULL,
+    fence BIGINT NOT NULL
+);
+CREATE INDEX jobs_by_due_time ON jobs (due_at) WHERE status <> 'failed';

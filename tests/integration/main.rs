@@ -2,10 +2,13 @@
 //! provider and other outside services are stand-ins.
 
 mod access;
+mod authoring;
 mod capabilities;
 mod cli;
 mod conversations;
+mod foreign;
 mod gateway;
+mod hub;
 mod models;
 mod provider_faults;
 mod reload;
@@ -14,5 +17,6 @@ mod rollouts;
 mod runs;
 mod sandbox;
 mod secrets;
+mod skills;
 mod store;
 mod support;

@@ -115,6 +115,9 @@ async fn a_users_own_model_is_private_encrypted_masked_and_borrows_nothing() {
     ada.patch("/v1/model-configs/mine", json!({"api_key": "${OPENAI_API_KEY}"}))
         .await
         .problem(400, "invalid_request");
+    let moved =
+        ada.patch("/v1/model-configs/mine", json!({"base_url": "https://example.com/v1"})).await;
+    assert_has(moved.problem(400, "invalid_request"), "send `api_key` again");
     ada.patch("/v1/model-configs/mine", json!({"api_key": null})).await.ok();
     assert_eq!(served_by(&ada, &app, json!("mine")).await.1, "");
 

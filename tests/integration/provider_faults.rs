@@ -313,3 +313,55 @@ async fn an_endless_reply_is_refused() {
     );
     assert_eq!(app.ask("hi").await.ending(), "reply_too_large");
 }
+
+#[tokio::test]
+async fn a_turn_that_the_model_refused_does_not_break_the_turns_after_it() {
+    let app = App::start().await;
+    app.model.always(|request| match request.body.to_string().contains("poison") {
+        true => Script::error(400, "context_length_exceeded", "too long"),
+        false => say("Fine."),
+    });
+    for (message, ending) in [
+        ("one", "completed"),
+        ("poison", "context_length_exceeded"),
+        ("two", "completed"),
+        ("three", "completed"),
+    ] {
+        assert_eq!(
+            app.run(json!({"message": message, "conversation_id": "c"})).await.ending(),
+            ending
+        );
+    }
+    assert_eq!(app.model.last().roles().join(" "), "system user assistant user assistant user");
+}
+
+#[tokio::test]
+async fn odd_endings_are_never_taken_for_whole_ones_and_call_ids_stay_unique() {
+    let app = quick("retries = 0").await;
+    for (reason, cut_short) in [
+        ("model_length", "length"),
+        ("RECITATION", "filtered"),
+        ("content_filter: OTHER", "filtered"),
+    ] {
+        app.model.then(Script::stream().text("Half").finish(reason));
+        assert_eq!(app.ask("hi").await.last()["cut_short"], cut_short);
+    }
+    app.model.then(say("\n\n"));
+    let blank = app
+        .post("/v1/chat/completions", json!({"messages": [{"role": "user", "content": "hi"}]}))
+        .await;
+    assert_eq!(blank.body["error"]["code"], "empty_reply");
+
+    let cut = || {
+        Script::stream()
+            .delta(json!({"reasoning_content": ""}))
+            .delta(whole_call("call_0", "get_current_time", json!("")))
+            .finish("length")
+    };
+    app.model.then(cut()).then(cut()).then(say("Sorry."));
+    let run = app.ask("go").await;
+    assert!(run.results().iter().all(|result| result.contains("nothing was run")), "{run:?}");
+    assert!(
+        matches!(&run.fields("tool_call", "call_id")[..], [first, second] if first == "call_0" && second != first)
+    );
+}

@@ -209,3 +209,41 @@ async fn a_hundred_swaps_of_adapter_and_model_break_none_of_five_hundred_open_st
         assert_eq!(text, expected);
     }
 }
+
+#[tokio::test]
+async fn two_bad_uploads_in_a_row_keep_the_last_good_build_even_when_the_refusal_is_a_5xx() {
+    let app = on_fickle().await;
+    app.configure("transport.backoff_seconds = 0.01\n[models.m]\nprovider = 'fickle'\nbase_url = 'MODEL_URL'\ndefault = true").await;
+    app.model.always(|request| match request.body.get("messages") {
+        Some(_) => say(request.header("x-build")),
+        None => Script::error(500, "broken", "cannot read the request"),
+    });
+    for build in ["trap", "junk"] {
+        app.upload("?scope=server", guests::fickle(build)).await.ok();
+    }
+    eventually("it is rolled back", async || {
+        assert_eq!(app.ask("hi").await.answer(), "build-0001");
+        is_rolled_back(&app).await
+    })
+    .await;
+
+    app.upload("?scope=server", guests::fickle("0002")).await.ok();
+    app.model.always(|_| Script::stream().text("Half"));
+    for _ in 0..4 {
+        assert_eq!(app.ask("hi").await.ending(), "stream_cut");
+    }
+    assert!(!is_rolled_back(&app).await);
+}
+
+#[tokio::test]
+async fn a_removed_replacement_never_serves_again() {
+    let app = App::start().await;
+    app.upload("?scope=server&name=openai&force=true", guests::fickle("0001")).await.ok();
+    app.delete("/v1/plugins/openai").await.ok();
+    app.model.always(|_| Script::error(400, "invalid", "no"));
+    assert_eq!(
+        (app.ask("hi").await.ending(), app.model.requests().len()),
+        ("model_refused_request", 1)
+    );
+    app.post("/v1/plugins/openai/rollback", json!({})).await.problem(409, "no_previous_build");
+}

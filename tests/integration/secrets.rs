@@ -74,3 +74,17 @@ async fn the_key_follows_neither_a_redirect_nor_an_adapters_path_or_choice_of_va
     app.run(json!({"message": "hi", "model": "own"})).await.answer();
     assert_eq!(app.model.last().header("authorization"), "");
 }
+
+#[tokio::test]
+async fn a_key_in_the_base_url_is_hidden_too() {
+    let app = App::builder()
+        .config("[models.m]\nbase_url = 'MODEL_URL?key=in-the-query-1234'")
+        .start()
+        .await;
+    app.model
+        .always(|request| Script::status(404).bytes(format!("Cannot POST {}", request.target)));
+    assert_has(
+        app.run(json!({"message": "hi", "model": "m"})).await.failure(),
+        "/v1/chat/completions?key=[redacted]",
+    );
+}

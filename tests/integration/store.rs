@@ -49,6 +49,8 @@ on_both!(
     keys_are_found_by_token_and_never_deleted,
     installs_keep_their_secrets_and_values,
     documents_usage_and_the_audit_log_read_back,
+    a_job_is_retried_fenced_and_finally_shown_as_failed,
+    listings_are_searched_and_unused_builds_swept,
 );
 
 fn user(name: &str) -> Owner {
@@ -283,4 +285,103 @@ async fn documents_usage_and_the_audit_log_read_back(store: Store) {
         store.audit(entry.clone()).await.unwrap();
     }
     assert_eq!(store.audit_log(Some(&entries[1].id), 9).await.unwrap(), entries[..1]);
+}
+
+async fn a_job_is_retried_fenced_and_finally_shown_as_failed(store: Store) {
+    use pooka_store::jobs::{Job, JobStatus, MAX_ATTEMPTS};
+    let (ada, now) = (user("ada"), pooka_core::now_millis);
+    let later = || now() + 24 * HOUR_MILLIS;
+    let job = Job::new(&ada, "test", json!({"n": 1}));
+    for _ in 0..2 {
+        store.enqueue(&job).await.unwrap();
+    }
+    let rivals = futures::future::join_all((0..8).map(|_| store.claim_job(now()))).await;
+    let [dead] = &rivals.into_iter().filter_map(Result::unwrap).collect::<Vec<_>>()[..] else {
+        panic!("one must win")
+    };
+    assert!(store.report_progress(dead, 40).await.unwrap());
+    assert_eq!(store.jobs(Some(&ada), "", 9).await.unwrap()[0].percent, 40);
+
+    // Its lease ends, and the first worker can no longer finish it.
+    let mut claimed = store.claim_job(later()).await.unwrap();
+    store.end_job(dead, Ok(None)).await.unwrap();
+    assert!(!store.report_progress(dead, 99).await.unwrap());
+    while let Some(job) = claimed {
+        store.end_job(&job, Err("no luck".into())).await.unwrap();
+        assert_eq!(store.claim_job(now()).await.unwrap(), None);
+        claimed = store.claim_job(later()).await.unwrap();
+    }
+    let failed = store.jobs(None, "", 9).await.unwrap().remove(0);
+    assert_eq!(
+        (failed.status, failed.attempts, failed.error.as_deref()),
+        (JobStatus::Failed, MAX_ATTEMPTS, Some("no luck"))
+    );
+
+    assert!(
+        !store.retry_job(Some(&user("bo")), &job.id).await.unwrap()
+            && store.retry_job(Some(&ada), &job.id).await.unwrap()
+    );
+    store.end_job(&store.claim_job(now()).await.unwrap().unwrap(), Ok(None)).await.unwrap();
+    assert_eq!(store.jobs(None, "", 9).await.unwrap(), []);
+}
+
+async fn listings_are_searched_and_unused_builds_swept(store: Store) {
+    use pooka_core::plugin::{Description, PackFile, PackKind, Skill};
+    use pooka_store::hub::{Listing, Search};
+    let ada = user("ada");
+    let [kept, dropped] = ["kept", "dropped"].map(Digest::of);
+    for digest in [&kept, &dropped] {
+        let files = [("a", Digest::of("common")), ("b", Digest::of(digest.as_str()))]
+            .map(|(path, digest)| (path.into(), PackFile { digest, size: 1 }));
+        let about = Description {
+            size: 2,
+            skill: Some(Skill { files: files.into(), ..Skill::default() }),
+            ..Description::default()
+        };
+        store.add_build(&ada, digest, &about).await.unwrap();
+    }
+    let mut listing = Listing {
+        publisher: ada.clone(),
+        name: "p".into(),
+        kind: PackKind::Skill,
+        public: true,
+        description: "École 论文".into(),
+        tags: vec!["docs".into()],
+        latest: Some(kept.clone()),
+        taken_down: None,
+        updated_at: 1,
+    };
+    let job = pooka_store::jobs::Job::new(&ada, "test", Value::Null);
+    for _ in 0..2 {
+        store.put_listing(&listing, "1.0", &job).await.unwrap();
+    }
+    assert_eq!(
+        (store.versions(&listing).await.unwrap().len(), store.stored_bytes(&ada).await.unwrap()),
+        (1, (2, 4))
+    );
+    for (words, tag, found) in [("éCOLE 论文", "DOCS", 1), ("%", "docs", 0), ("", "doc", 0)] {
+        let search = Search {
+            words: words.split(' ').map(Into::into).collect(),
+            tag: Some(tag.into()),
+            ..Search::default()
+        };
+        assert_eq!(store.listings(&search, 0, 9).await.unwrap().len(), found, "{words} {tag}");
+    }
+
+    assert_eq!(store.sweep_builds(10, 5).await.unwrap(), []);
+    assert_eq!(store.sweep_builds(20, 15).await.unwrap(), [Digest::of(dropped.as_str())]);
+    assert!(
+        store.build(&kept).await.unwrap().is_some()
+            && store.build(&dropped).await.unwrap().is_none()
+    );
+
+    listing.taken_down = Some("no".into());
+    store.put_listing(&listing, "", &job).await.unwrap();
+    assert!(
+        store.is_taken_down(&kept).await.unwrap()
+            && store.listings(&Search::default(), 0, 9).await.unwrap().is_empty()
+    );
+    listing.latest = None;
+    store.put_listing(&listing, "", &job).await.unwrap();
+    assert_eq!(store.versions(&listing).await.unwrap(), []);
 }

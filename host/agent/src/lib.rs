@@ -9,6 +9,8 @@ mod permits;
 mod prompt;
 mod recovery;
 mod runs;
+mod shortlist;
+mod skills;
 mod toolbox;
 mod turn;
 

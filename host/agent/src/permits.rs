@@ -1,5 +1,6 @@
 //! The cap on concurrent runs. A permit is released by being dropped, so it cannot leak.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use pooka_catalog::config;
@@ -10,17 +11,23 @@ pub struct RunPermits {
     semaphore: Arc<Semaphore>,
     /// How many exist, free or held. It follows the setting, which can change at any time.
     issued: Mutex<usize>,
+    cap: AtomicUsize,
 }
 
 impl RunPermits {
     pub fn new() -> Self {
-        Self { semaphore: Arc::new(Semaphore::new(0)), issued: Mutex::new(0) }
+        Self {
+            semaphore: Arc::new(Semaphore::new(0)),
+            issued: Mutex::new(0),
+            cap: AtomicUsize::new(0),
+        }
     }
 
     pub async fn acquire(&self, settings: &config::Runs) -> Result<OwnedSemaphorePermit> {
         let cap = settings.max_concurrent.get() as usize;
         {
             let mut issued = lock(&self.issued);
+            self.cap.store(cap, Ordering::Relaxed);
             self.semaphore.add_permits(cap.saturating_sub(*issued));
             *issued = cap.max(*issued);
             *issued -= self.semaphore.forget_permits(*issued - cap);
@@ -29,7 +36,7 @@ impl RunPermits {
             loop {
                 let permit = self.semaphore.clone().acquire_owned().await.ok()?;
                 let mut issued = lock(&self.issued);
-                if *issued <= cap {
+                if *issued <= self.cap.load(Ordering::Relaxed) {
                     return Some(permit);
                 }
                 // The cap was lowered while this one was held.

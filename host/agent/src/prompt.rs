@@ -35,6 +35,26 @@ pub fn build(system: &str, messages: &[Arc<Message>]) -> Vec<Arc<Message>> {
     prompt
 }
 
+/// Drops the earlier turns that never reached an answer. False if there were none.
+pub fn drop_unanswered(messages: &mut Vec<Arc<Message>>) -> bool {
+    let turns: Vec<_> = messages.chunk_by(|_, next| next.role != Role::User).collect();
+    let is_kept = |(index, turn): &(usize, &&[Arc<Message>])| {
+        let is_answer = |last: &Arc<Message>| {
+            last.role == Role::Assistant && last.tool_calls().next().is_none()
+        };
+        index + 1 == turns.len() || turn[0].role != Role::User || turn.last().is_some_and(is_answer)
+    };
+    let kept: Vec<_> = turns
+        .iter()
+        .enumerate()
+        .filter(is_kept)
+        .flat_map(|(_, turn)| turn.iter().cloned())
+        .collect();
+    let dropped = kept.len() < messages.len();
+    *messages = kept;
+    dropped
+}
+
 /// The calls of the last assistant message that have no result yet.
 pub fn open_calls(messages: &[Arc<Message>]) -> Vec<ToolCall> {
     let Some(last) = messages.iter().rposition(|message| message.role != Role::Tool) else {

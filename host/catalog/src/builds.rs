@@ -1,21 +1,51 @@
-//! A build is one binary, known by its digest. Its description is read once and stored, so its
-//! code is loaded only when it is first called.
+//! A build is one binary or one skill's files, known by its digest. Its description is read once and
+//! stored, so its code is loaded only when it is first called.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use bytes::Bytes;
-use pooka_core::plugin::Description;
-use pooka_core::{Digest, Owner, Problem, Result};
+use pooka_core::plugin::{Description, PackFile, Skill};
+use pooka_core::{Digest, Owner, Problem, Result, now_millis};
 use pooka_sandbox::Code;
+use serde_json::json;
+use tokio::task::spawn_blocking;
 
-use crate::Catalog;
-use crate::schema::ArgumentCheck;
+use crate::pack::{PLUGIN_FILE, Pack};
+use crate::{Actor, ArgumentCheck, Catalog};
+
+/// How long a build outlives its last use: longer than any exchange that may still hold it.
+pub(crate) const SWEEP_INTERVAL: Duration = Duration::from_secs(3600);
 
 pub struct Build {
     pub digest: Digest,
     pub description: Arc<Description>,
     /// One for each tool, made on first use.
     checks: Vec<OnceLock<Result<ArgumentCheck, String>>>,
+}
+
+/// What a build is made from.
+#[derive(Clone)]
+pub enum Material {
+    Binary(Bytes),
+    Skill(Arc<Pack>),
+}
+
+impl Material {
+    /// Blocks.
+    pub fn digest(&self) -> Digest {
+        match self {
+            Self::Binary(bytes) => Digest::of(bytes),
+            Self::Skill(pack) => Digest::of(json!([pack.name, skill(pack).files]).to_string()),
+        }
+    }
+
+    fn size(&self) -> u64 {
+        match self {
+            Self::Binary(bytes) => bytes.len() as u64,
+            Self::Skill(pack) => pack.files.values().map(|bytes| bytes.len() as u64).sum(),
+        }
+    }
 }
 
 impl Build {
@@ -33,11 +63,17 @@ impl Build {
 impl Catalog {
     /// The build's code, compiled if the cache has lost it.
     pub async fn code(&self, build: &Build, user: &Owner) -> Result<Arc<Code>> {
-        let bytes = async { Ok(self.blobs.get(&build.digest).await?) };
-        self.sandbox.load(&build.digest, bytes, user, &self.config().sandbox).await
+        let in_skill =
+            build.description.skill.as_ref().and_then(|skill| skill.files.get(PLUGIN_FILE));
+        let digest = in_skill.map_or(&build.digest, |file| &file.digest);
+        self.sandbox.load(digest, self.blob(digest), user, &self.config().sandbox, None).await
     }
 
-    pub(crate) async fn stored_build(&self, digest: &Digest) -> Result<Option<Arc<Build>>> {
+    pub async fn blob(&self, digest: &Digest) -> Result<Bytes> {
+        Ok(self.blobs.get(digest).await?)
+    }
+
+    pub async fn stored_build(&self, digest: &Digest) -> Result<Option<Arc<Build>>> {
         Ok(self
             .store
             .build(digest)
@@ -45,35 +81,144 @@ impl Catalog {
             .map(|description| Build::new(digest.clone(), description)))
     }
 
-    /// Compiles a binary, asks it about itself and stores both. Nothing serves it yet.
-    pub(crate) async fn add_build(&self, owner: &Owner, bytes: Bytes) -> Result<Arc<Build>> {
-        let digest = digest_of(bytes.clone()).await?;
-        let limits = &self.config().sandbox;
-        let code = self.sandbox.load(&digest, async { Ok(bytes.clone()) }, owner, limits).await?;
-        if let Some(known) = self.stored_build(&digest).await? {
-            return Ok(known);
+    /// Compiles and describes a build, then stores it. Nothing serves it yet.
+    pub async fn add_build(
+        &self,
+        actor: &Actor,
+        owner: &Owner,
+        material: Material,
+    ) -> Result<Arc<Build>> {
+        self.check_storage(actor, owner, material.size()).await?;
+        let hashing = material.clone();
+        let digest = spawn_blocking(move || hashing.digest()).await.map_err(Problem::internal)?;
+        let (mut description, blobs) = match &material {
+            Material::Binary(bytes) => (
+                self.describe(actor, owner, &digest, bytes).await?,
+                vec![(digest.clone(), bytes.clone())],
+            ),
+            Material::Skill(pack) => self.describe_skill(actor, owner, pack.clone()).await?,
+        };
+        description.size = material.size();
+
+        let _not_sweeping = self.sweeping.read().await;
+        if self.store.build(&digest).await?.is_none() {
+            for (digest, bytes) in blobs {
+                self.blobs.put(&digest, bytes).await?;
+            }
         }
-        let build = Build::new(digest, self.sandbox.describe(&code, owner, limits).await?);
-        let checking = build.clone();
-        tokio::task::spawn_blocking(move || check_schemas(&checking))
+        self.store.add_build(owner, &digest, &description).await?;
+        Ok(Build::new(digest, description))
+    }
+
+    async fn describe(
+        &self,
+        actor: &Actor,
+        owner: &Owner,
+        digest: &Digest,
+        bytes: &Bytes,
+    ) -> Result<Description> {
+        let config = self.config();
+        let quota = Some(config.policy.compile_seconds_per_hour).filter(|_| !actor.is_admin);
+        let code = self
+            .sandbox
+            .load(digest, async { Ok(bytes.clone()) }, owner, &config.sandbox, quota)
+            .await?;
+        let description = self.sandbox.describe(&code, bytes, owner, &config.sandbox).await?;
+        spawn_blocking(move || check_tools(&description).map(|()| description))
             .await
-            .map_err(Problem::internal)??;
-        self.blobs.put(&build.digest, bytes).await?;
-        self.store.add_build(owner, &build.digest, &build.description).await?;
-        Ok(build)
+            .map_err(Problem::internal)?
+    }
+
+    async fn describe_skill(
+        &self,
+        actor: &Actor,
+        owner: &Owner,
+        pack: Arc<Pack>,
+    ) -> Result<(Description, Vec<(Digest, Bytes)>)> {
+        let hashing = pack.clone();
+        let skill = spawn_blocking(move || skill(&hashing)).await.map_err(Problem::internal)?;
+        let mut description = Description::default();
+        if let Some((file, bytes)) = skill.files.get(PLUGIN_FILE).zip(pack.files.get(PLUGIN_FILE)) {
+            let described = self.describe(actor, owner, &file.digest, bytes).await;
+            description = described.map_err(|problem| {
+                problem.map_detail(|detail| format!("{PLUGIN_FILE}: {detail}"))
+            })?;
+        }
+        if description.provider.is_some() {
+            let detail =
+                "a skill's plugin.wasm cannot be a provider adapter; publish that by itself";
+            return Err(Problem::new(422, "invalid_pack", detail));
+        }
+        let manifest = &mut description.manifest;
+        (manifest.name, manifest.description) = (pack.name.clone(), pack.description.clone());
+        if !pack.version.is_empty() {
+            manifest.version.clone_from(&pack.version);
+        }
+        let blobs = skill
+            .files
+            .values()
+            .map(|file| file.digest.clone())
+            .zip(pack.files.values().cloned())
+            .collect();
+        Ok((Description { skill: Some(skill), ..description }, blobs))
+    }
+
+    async fn check_storage(&self, actor: &Actor, owner: &Owner, more: u64) -> Result<()> {
+        if actor.is_admin {
+            return Ok(());
+        }
+        let mib = self.config().policy.storage_mib;
+        let (published, uploaded) = self.store.stored_bytes(owner).await?;
+        // Refused and deleted uploads stay on disk until a sweep, so they are bounded too.
+        let next_step = match u64::from(mib) << 20 {
+            quota if published + more > quota => "delete a pack from the Hub, or ask an admin",
+            quota if uploaded + more > 2 * quota => "deleted packs are cleared within two hours",
+            _ => return Ok(()),
+        };
+        Err(Problem::new(
+            403,
+            "quota_exceeded",
+            format!("this would exceed your {mib} MiB of storage; {next_step}"),
+        ))
+    }
+
+    /// Deletes the builds that nothing has used since the last sweep, with their blobs and compiled code.
+    pub(crate) async fn sweep(&self) -> Result<()> {
+        let _sweeping = self.sweeping.write().await;
+        let now = now_millis();
+        for blob in self.store.sweep_builds(now, now - SWEEP_INTERVAL.as_millis() as i64).await? {
+            self.blobs.delete(&blob).await?;
+            self.sandbox.forget(&blob).await;
+            self.store.forget_blob(&blob).await?;
+        }
+        Ok(())
     }
 }
 
-pub(crate) async fn digest_of(bytes: Bytes) -> Result<Digest> {
-    tokio::task::spawn_blocking(|| Digest::of(bytes)).await.map_err(Problem::internal)
+fn skill(pack: &Pack) -> Skill {
+    let file = |bytes: &Bytes| PackFile { digest: Digest::of(bytes), size: bytes.len() as u64 };
+    Skill {
+        tags: pack.tags.clone(),
+        files: pack.files.iter().map(|(path, bytes)| (path.clone(), file(bytes))).collect(),
+        warnings: pack.problems.iter().chain(&pack.notes).cloned().collect(),
+    }
 }
 
-fn check_schemas(build: &Build) -> Result<()> {
-    build.description.tools.iter().try_for_each(|tool| {
-        ArgumentCheck::new(&tool.input_schema).map(drop).map_err(|fault| {
-            let detail =
-                format!("the input schema of `{}` is not valid: {fault}; fix it", tool.name);
-            Problem::new(422, "invalid_plugin", detail)
-        })
+/// The host's own tools.
+const RESERVED_TOOLS: [&str; 3] = ["read_skill", "read_skill_file", "search_skills"];
+
+/// Blocks.
+pub fn check_tools(description: &Description) -> Result<()> {
+    description.tools.iter().try_for_each(|tool| {
+        let detail = match ArgumentCheck::new(&tool.input_schema) {
+            _ if RESERVED_TOOLS.contains(&tool.name.as_str()) => {
+                format!("`{}` is one of the server's own tools; rename it", tool.name)
+            }
+            Err(fault) => {
+                format!("the input schema of `{}` is not valid: {fault}; fix it", tool.name)
+            }
+            Ok(_) => return Ok(()),
+        };
+        Err(Problem::new(422, "invalid_plugin", detail))
     })
 }

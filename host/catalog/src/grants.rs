@@ -15,7 +15,9 @@ impl Catalog {
         build: Option<&Build>,
         config: &Config,
     ) -> Grants {
-        let mut grants = install.grants.clone();
+        let from_file = config.plugins.get(&install.name).filter(|_| install.owner.is_server());
+        let defaults = build.map(|build| Grants::defaults(&build.description)).unwrap_or_default();
+        let mut grants = from_file.unwrap_or(&install.grants).clone().over(defaults);
         if !install.owner.is_server() {
             // Applied here too, so that tightening the policy reaches grants already made.
             let (policy, user) = (&config.policy, &install.owner);
@@ -28,9 +30,6 @@ impl Catalog {
             }
             grants.workspace = grants.workspace.map(|access| access.min(policy.workspace));
             return grants;
-        }
-        if let Some(from_file) = config.plugins.get(&install.name) {
-            grants = from_file.clone();
         }
         // Defaults go with the bundled bytes, not with the name: a replacement gets none.
         match build.zip(self.bundled.get(&install.name)) {

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use pooka_core::grants::Grants;
 use pooka_core::ids::check_name;
 use pooka_core::{Digest, Owner, Problem, Result, now_millis, shorten};
@@ -16,13 +15,18 @@ use crate::models::Models;
 use crate::rollout::Rehearsal;
 use crate::{Actor, Build, Catalog, Plugin, Shelf, grants};
 
-/// A binary that is to be installed.
+/// A build that is to be installed.
 pub struct Offer {
     pub owner: Owner,
+    pub publisher: Owner,
     /// Without one, the manifest's.
     pub name: Option<String>,
-    pub bytes: Bytes,
+    pub build: Arc<Build>,
     pub source: Source,
+    pub pinned: bool,
+    pub grants: Option<Grants>,
+    /// Install it only while this build is still the one there.
+    pub replacing: Option<Digest>,
     pub canary_percent: Option<Percent>,
     /// Check and rehearse it, and change nothing.
     pub dry_run: bool,
@@ -31,8 +35,32 @@ pub struct Offer {
 }
 
 impl Offer {
-    pub fn new(owner: Owner, name: Option<String>, bytes: Bytes, source: Source) -> Self {
-        Self { owner, name, bytes, source, canary_percent: None, dry_run: false, force: false }
+    pub fn new(owner: Owner, name: Option<String>, build: Arc<Build>, source: Source) -> Self {
+        let publisher = owner.clone();
+        let (grants, replacing, canary_percent) = (None, None, None);
+        Self {
+            owner,
+            publisher,
+            name,
+            build,
+            source,
+            pinned: false,
+            grants,
+            replacing,
+            canary_percent,
+            dry_run: false,
+            force: false,
+        }
+    }
+
+    pub(crate) fn name(&self) -> Result<String> {
+        let name = self.name.as_ref().unwrap_or(&self.build.description.manifest.name);
+        if name.is_empty() {
+            return Err(Problem::invalid(
+                "this binary has no manifest to name it; add `?name=NAME`",
+            ));
+        }
+        check_name("plugin name", name).map(|()| name.clone())
     }
 }
 
@@ -55,15 +83,7 @@ pub struct PluginChange {
 impl Catalog {
     /// Returns once the plugin is usable.
     pub async fn install(&self, actor: &Actor, offer: Offer) -> Result<Published> {
-        offer.name.as_deref().map(|name| check_name("plugin name", name)).transpose()?;
-        let build = self.add_build(&offer.owner, offer.bytes.clone()).await?;
-        let name = offer.name.clone().unwrap_or_else(|| build.description.manifest.name.clone());
-        if name.is_empty() {
-            return Err(Problem::invalid(
-                "this binary has no manifest to name it; add `?name=NAME`",
-            ));
-        }
-        check_name("plugin name", &name)?;
+        let (name, build) = (offer.name()?, offer.build.clone());
         let current = self.shelf(&offer.owner).await?.plugins.get(&name).cloned();
         let rehearsal = self.rehearse(&offer.owner, &name, current.as_deref(), &build).await?;
         if let Some(rehearsal) = rehearsal.as_ref().filter(|_| !offer.force && !offer.dry_run) {
@@ -74,7 +94,11 @@ impl Catalog {
         let shelf = self.shelf(&offer.owner).await?;
         self.check_place(&shelf, actor, &offer, &name, &build)?;
         let current = shelf.plugins.get(&name);
-        let install = next_install(&shelf, &offer, &name, &build, rehearsal);
+        let proven = current.is_some_and(|current| self.is_proven(current));
+        let mut install = next_install(&shelf, &offer, &name, &build, rehearsal, proven);
+        if let Some(change) = offer.grants.clone() {
+            grants::apply(&mut install, change, actor, &shelf.config)?;
+        }
         if offer.dry_run {
             let plugin = self.plugin(install, Some(build), &shelf.config).await?;
             return Ok(Published { plugin, is_new: false });
@@ -85,6 +109,9 @@ impl Catalog {
             "previous": install.state.previous,
             "canary_percent": install.state.trial.as_ref().map(|trial| trial.percent),
         });
+        if current.is_some_and(|current| current.install.publisher != offer.publisher) {
+            self.store.delete_install(&offer.owner, &name).await?;
+        }
         self.tallies.restart(&install.owner, &name, install.state.previous.as_ref());
         let plugin = self.save(&shelf, install, Some(build)).await?;
         self.audit(&offer.owner, actor, "plugin.installed", &name, detail).await;
@@ -100,10 +127,36 @@ impl Catalog {
         build: &Build,
     ) -> Result<()> {
         let current = shelf.plugins.get(name);
-        if offer.source == Source::Upload
+        if matches!(offer.source, Source::Upload | Source::Hub)
             && current.is_some_and(|it| it.install.state.source == Source::File)
         {
             return Err(defined_by_file(name, "replace that file"));
+        }
+        if offer.replacing.is_some()
+            && current
+                .is_none_or(|it| it.install.digest != offer.replacing || it.install.state.pinned)
+        {
+            return Err(Problem::new(
+                409,
+                "changed_meanwhile",
+                format!("`{name}` was changed meanwhile; install it again"),
+            ));
+        }
+        if let Some(current) = current.filter(|_| offer.source != Source::Bundled) {
+            if current.install.state.taken_down.is_some() {
+                return Err(crate::hub::taken_down(name));
+            }
+            let is_skill = |build: &Build| build.description.skill.is_some();
+            let other_kind =
+                current.build.as_deref().is_some_and(|it| is_skill(it) != is_skill(build));
+            let other_publisher = current.install.publisher != offer.publisher
+                && current.install.state.source != Source::Bundled;
+            if other_kind || other_publisher {
+                let detail = format!(
+                    "another pack is installed as `{name}`; remove that first, or rename this one"
+                );
+                return Err(Problem::new(409, "name_clash", detail));
+            }
         }
         self.check_clash(shelf, name, build)?;
         let most = shelf.config.policy.max_plugins;
@@ -195,7 +248,7 @@ impl Catalog {
         if owner.is_server() && self.bundled.contains_key(name) {
             drop(changing);
             if state.source != Source::Bundled {
-                return self.install(actor, self.bundled_offer(name)).await.map(drop);
+                return self.install_from_bundle(actor, name).await;
             }
             let off = PluginChange { enabled: Some(false), ..PluginChange::default() };
             return self.change_plugin(actor, owner, name, off).await.map(drop);
@@ -242,25 +295,25 @@ impl Catalog {
             })
         });
         let installs = outdated.map(async |(name, _)| {
-            match self.install(&actor, self.bundled_offer(name)).await {
+            match self.install_from_bundle(&actor, name).await {
                 // An admin's plugin has a tool of the same name, and was there first.
                 Err(clash) if clash.code == "name_clash" => {
-                    Ok(tracing::warn!("bundled plugin `{name}`: {clash}"))
+                    tracing::warn!("bundled plugin `{name}`: {clash}");
+                    Ok(())
                 }
-                other => other.map(drop),
+                other => other,
             }
         });
         futures::future::try_join_all(installs).await.map(drop)
     }
 
-    fn bundled_offer(&self, name: &str) -> Offer {
-        let offer = Offer::new(
-            Owner::server(),
-            Some(name.into()),
-            self.bundled[name].bytes.clone(),
-            Source::Bundled,
-        );
-        Offer { force: true, canary_percent: Some(Percent(100)), ..offer }
+    async fn install_from_bundle(&self, actor: &Actor, name: &str) -> Result<()> {
+        let build =
+            self.add_build(actor, &Owner::server(), self.bundled[name].material.clone()).await?;
+        let offer = Offer::new(Owner::server(), Some(name.into()), build, Source::Bundled);
+        self.install(actor, Offer { force: true, canary_percent: Some(Percent(100)), ..offer })
+            .await
+            .map(drop)
     }
 
     /// Writes an install and serves it. The caller holds `changing`.
@@ -288,18 +341,24 @@ fn next_install(
     name: &str,
     build: &Build,
     rehearsal: Option<Rehearsal>,
+    current_is_proven: bool,
 ) -> Install {
     let current = shelf.plugins.get(name);
-    let mut install =
-        current.map_or_else(|| blank(&offer.owner, name, offer.source), |it| it.install.clone());
+    // Grants and data never pass from one publisher to another.
+    let current = current.filter(|current| current.install.publisher == offer.publisher);
+    let fresh = || Install {
+        publisher: offer.publisher.clone(),
+        ..blank(&offer.owner, name, offer.source)
+    };
+    let mut install = current.map_or_else(fresh, |it| it.install.clone());
     let state = &mut install.state;
+    (state.pinned, state.pending) = (offer.pinned, None);
     state.source = offer.source;
     (state.error, state.refused) = (None, false);
     state.offered = (offer.source == Source::File).then(|| build.digest.clone());
     state.bundled = (offer.source == Source::Bundled).then(|| build.digest.clone());
     if install.digest.as_ref() != Some(&build.digest) {
-        // A canary that never served everything is no place to roll back to.
-        if state.trial.as_ref().is_none_or(|trial| trial.percent == 100) {
+        if current_is_proven {
             state.previous = install.digest.clone();
         }
         state.previous.take_if(|previous| *previous == build.digest);
@@ -308,6 +367,12 @@ fn next_install(
             rehearsal.is_some() && build.description.provider.is_some() && state.previous.is_some();
         state.trial = compared.then(|| Trial { percent, started_at: now_millis() });
         state.rehearsal = rehearsal.map(|rehearsal| json!(rehearsal));
+    }
+    if offer.source == Source::Bundled
+        && current.is_some_and(|it| it.install.state.source != Source::Bundled)
+    {
+        // The replacement was removed, so it must neither stand by nor come back.
+        (state.previous, state.trial, state.rehearsal) = (None, None, None);
     }
     install.digest = Some(build.digest.clone());
     install

@@ -7,8 +7,10 @@
 mod builds;
 pub mod config;
 mod grants;
+pub mod hub;
 mod install;
 pub mod models;
+pub mod pack;
 mod plugin_logs;
 pub mod rollout;
 mod schema;
@@ -30,9 +32,10 @@ use pooka_sandbox::Sandbox;
 use pooka_store::audit::AuditEntry;
 use pooka_store::{Blobs, Store};
 
-pub use builds::Build;
+pub use builds::{Build, Material, check_tools};
 pub use config::Config;
 pub use install::{Offer, PluginChange, Published, no_such_plugin};
+pub use schema::ArgumentCheck;
 pub use shelf::{Plugin, Shelf};
 pub use tool::PluginTool;
 pub use view::View;
@@ -51,6 +54,10 @@ pub struct Catalog {
     users: Mutex<LruCache<Owner, Arc<Shelf>>>,
     /// Held while SQL and a shelf are changed together, never while compiling.
     changing: tokio::sync::Mutex<()>,
+    /// Held while a listing is read and written back. Taken before `changing`.
+    publishing: tokio::sync::Mutex<()>,
+    /// Keeps a sweep from deleting a blob that an upload has just counted on.
+    sweeping: tokio::sync::RwLock<()>,
     changes: tokio::sync::watch::Sender<()>,
     config_error: Mutex<Option<String>>,
     tallies: rollout::Tallies,
@@ -62,12 +69,14 @@ pub struct Settings {
     pub cache: PathBuf,
     pub worker: PathBuf,
     pub environment: config::Environment,
-    /// The plugins inside the binary, by name.
-    pub bundled: &'static [(&'static str, &'static [u8])],
+    /// The plugins and skills inside the binary, by name. A plugin is one file with an empty path.
+    pub bundled: &'static [(&'static str, Files)],
 }
 
+pub type Files = &'static [(&'static str, &'static [u8])];
+
 struct Bundled {
-    bytes: Bytes,
+    material: Material,
     digest: Digest,
 }
 
@@ -96,8 +105,19 @@ impl Catalog {
         let sandbox = sandbox.await.map_err(Problem::internal)?.map_err(|error| {
             Problem::invalid(format!("cannot start the sandbox: {error}; check the cache folder"))
         })?;
-        let bundled = bundled.iter().map(|&(name, bytes)| {
-            (name.into(), Bundled { bytes: Bytes::from_static(bytes), digest: Digest::of(bytes) })
+        let bundled = bundled.iter().map(|&(name, files)| {
+            let material = match files {
+                [("", binary)] => Material::Binary(Bytes::from_static(binary)),
+                _ => {
+                    let parts =
+                        files.iter().map(|&(path, bytes)| (path.into(), Bytes::from_static(bytes)));
+                    Material::Skill(Arc::new(pack::Pack::from_upload(
+                        parts.collect(),
+                        u32::MAX as usize,
+                    )?))
+                }
+            };
+            Ok((name.into(), Bundled { digest: material.digest(), material }))
         });
         let catalog = Arc::new(Self {
             store,
@@ -105,10 +125,12 @@ impl Catalog {
             blobs,
             data,
             environment,
-            bundled: bundled.collect(),
+            bundled: bundled.collect::<Result<_>>()?,
             server: ArcSwap::from_pointee(Shelf::empty(Owner::server(), start.config.clone())),
             users: Mutex::new(LruCache::new(CACHED_SHELVES)),
             changing: Default::default(),
+            publishing: Default::default(),
+            sweeping: Default::default(),
             changes: Default::default(),
             config_error: Mutex::default(),
             tallies: Default::default(),
@@ -117,6 +139,7 @@ impl Catalog {
         catalog.server.store(Arc::new(catalog.read_shelf(&Owner::server()).await?));
         catalog.install_bundled().await?;
         watch::start(&catalog, start).await?;
+        hub::start_jobs(&catalog).await?;
         Ok(catalog)
     }
 

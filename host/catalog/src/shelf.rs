@@ -35,7 +35,26 @@ pub struct Plugin {
 impl Plugin {
     /// Its build, unless it is disabled or has none.
     pub fn serving(&self) -> Option<&Arc<Build>> {
-        self.build.as_ref().filter(|_| !self.install.state.disabled)
+        self.build.as_ref().filter(|_| !self.install.state.is_off())
+    }
+
+    /// What another build asks for that this one does not.
+    pub fn asked_beyond(&self, other: &Build) -> Vec<String> {
+        let wishes = |build: &Build| {
+            let serves_models = build.description.provider.as_ref().map(|about| {
+                format!(
+                    "carry model requests, by default to {}",
+                    about.default_base_url.as_deref().unwrap_or("no URL")
+                )
+            });
+            self.grants
+                .wishes(&build.description.manifest.requests)
+                .into_iter()
+                .chain(serves_models)
+                .collect::<Vec<_>>()
+        };
+        let had = self.build.as_deref().map(wishes).unwrap_or_default();
+        wishes(other).into_iter().filter(|wish| !had.contains(wish)).collect()
     }
 
     pub(crate) fn tool_names(&self) -> impl Iterator<Item = &String> {

@@ -32,6 +32,10 @@ impl PluginTool {
         Self { catalog, plugin, build, index }
     }
 
+    pub fn is_of_skill(&self) -> bool {
+        self.build.description.skill.is_some()
+    }
+
     async fn try_call(
         &self,
         user: &Owner,
@@ -112,7 +116,7 @@ impl Catalog {
             .get(&install.name)
             .filter(|now| now.install.publisher == install.publisher)
         {
-            Some(now) if now.install.state.disabled || !now.grants.admits(user) => {
+            Some(now) if now.install.state.is_off() || !now.grants.admits(user) => {
                 let detail = format!(
                     "plugin `{}` has been disabled; ask an admin to enable it",
                     install.name

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use pooka_core::plugin::{Description, Skill};
 use pooka_core::{Digest, Owner, Result};
 
 use crate::install::no_such_plugin;
@@ -64,6 +65,25 @@ impl View {
             let build = plugin.serving().filter(|_| plugin.grants.admits(&self.user))?;
             Some(PluginTool::new(self.catalog.clone(), plugin.clone(), build.clone(), *index))
         })
+    }
+
+    /// The skills that the user can load: their own, then the server's.
+    pub fn skills(&self) -> impl Iterator<Item = (&Plugin, &Description, &Skill)> {
+        let shadowed = |plugin: &Plugin| {
+            plugin.install.owner.is_server() && self.own.plugins.contains_key(&plugin.install.name)
+        };
+        self.plugins().filter(move |plugin| !shadowed(plugin)).filter_map(|plugin| {
+            let about = &*plugin.serving()?.description;
+            Some((&**plugin, about, about.skill.as_ref()?))
+        })
+    }
+
+    /// Models are loose with letter case and separators.
+    pub fn skill(&self, name: &str) -> Option<(&Plugin, &Description, &Skill)> {
+        let loosely = |name: &str| name.trim().to_lowercase().replace(['_', ' '], "-");
+        let wanted = loosely(name);
+        let exact = self.skills().find(|(plugin, ..)| plugin.install.name == name);
+        exact.or_else(|| self.skills().find(|(plugin, ..)| loosely(&plugin.install.name) == wanted))
     }
 
     /// The digests to record with a run.

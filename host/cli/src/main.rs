@@ -20,6 +20,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
     /// Run the server
     Serve(commands::serve::Arguments),
@@ -29,6 +30,10 @@ enum Command {
     Keys(commands::keys::Arguments),
     /// List, import and test a running server's models
     Models(commands::models::Arguments),
+    /// Make, try and publish plugins and skills
+    Plugin(commands::plugin::Arguments),
+    /// Find, install and roll back packs
+    Hub(commands::hub::Arguments),
     /// Remember a server and a key for the other commands
     Login(commands::login::Arguments),
 }
@@ -66,6 +71,8 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Chat(arguments) => commands::chat::run(arguments).await,
             Command::Keys(arguments) => commands::keys::run(arguments).await,
             Command::Models(arguments) => commands::models::run(arguments).await,
+            Command::Plugin(arguments) => commands::plugin::run(arguments).await,
+            Command::Hub(arguments) => commands::hub::run(arguments).await,
             Command::Login(arguments) => commands::login::run(arguments).await,
         }
     });

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::Value;
 
 /// Text from a model or a plugin, without the control characters that would steer the terminal.
@@ -42,4 +43,13 @@ pub fn table(rows: &[Value], fields: &[&str]) {
             line.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
         say(cells.join("  ").trim_end());
     }
+}
+
+/// Shows that slow work is under way, and for how long, until it is dropped.
+pub fn spinner(doing: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {msg} {elapsed}")
+        .unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner = ProgressBar::new_spinner().with_style(style).with_message(doing.to_owned());
+    spinner.enable_steady_tick(std::time::Duration::from_millis(100));
+    spinner.with_finish(ProgressFinish::AndClear)
 }

@@ -45,6 +45,10 @@ pub enum Event {
         media: Vec<Media>,
         duration_ms: u64,
     },
+    /// The model has read a skill, whose tools it can use from now on.
+    SkillLoaded {
+        name: String,
+    },
     /// Events that this client saw were lost in a crash. Forget the run's events so far: all that
     /// were committed follow.
     Reset,
@@ -70,6 +74,7 @@ impl Event {
             Self::ToolCall { .. } => "tool_call",
             Self::ToolProgress { .. } => "tool_progress",
             Self::ToolResult { .. } => "tool_result",
+            Self::SkillLoaded { .. } => "skill_loaded",
             Self::Reset => "reset",
             Self::RunFinished { .. } => "run_finished",
             Self::RunFailed { .. } => "run_failed",

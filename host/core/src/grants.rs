@@ -59,6 +59,15 @@ impl Grants {
         }
     }
 
+    /// What any plugin starts with: nothing, but for an Extism plugin's variables, which are part of
+    /// its ABI and which it assumes will last.
+    pub fn defaults(about: &crate::plugin::Description) -> Self {
+        Self {
+            key_value: (about.format == crate::plugin::Format::Extism).then_some(true),
+            ..Self::default()
+        }
+    }
+
     /// These grants, with `lower` filling in whatever they leave out.
     pub fn over(self, mut lower: Self) -> Self {
         lower.secrets.extend(self.secrets);
@@ -94,8 +103,9 @@ impl Grants {
 
     /// The value of a setting that the plugin declares.
     pub fn setting(&self, requests: &Requests, name: &str) -> Option<String> {
-        let declared = requests.settings.iter().find(|setting| setting.name == name)?;
-        self.settings.get(name).map(setting_text).or_else(|| declared.default.clone())
+        let declared = requests.settings.iter().find(|setting| setting.name == name);
+        let given = self.settings.get(name).filter(|_| requests.open || declared.is_some());
+        given.map(setting_text).or_else(|| declared?.default.clone())
     }
 
     /// The origins that a manifest's entry stands for under these settings.
@@ -115,6 +125,28 @@ impl Grants {
             self.resolve(requests, &http.origin).is_some_and(|pattern| pattern.matches(origin))
         });
         matching.max_by_key(|http| http.min_interval_ms)
+    }
+
+    /// What a plugin asks for under these settings, each as words that follow "asks to".
+    pub fn wishes(&self, requests: &Requests) -> Vec<String> {
+        let origin = |origin: &str| match self.resolve(requests, origin) {
+            Some(OriginPattern::Any) => "whichever origins are granted".into(),
+            Some(pattern) => pattern.to_string(),
+            None => format!("the URL in its {}", origin.replace(':', " ")),
+        };
+        let http = requests.http.iter().map(|http| format!("reach {}", origin(&http.origin)));
+        let secrets = requests
+            .secrets
+            .iter()
+            .map(|it| format!("have the secret `{}` sent to {}", it.name, origin(&it.origin)));
+        let others = [
+            (requests.workspace >= WorkspaceAccess::Read, "read your workspace"),
+            (requests.workspace >= WorkspaceAccess::Write, "write your workspace"),
+            (requests.key_value, "keep key-value data"),
+        ];
+        http.chain(secrets)
+            .chain(others.into_iter().filter(|(asked, _)| *asked).map(|(_, wish)| wish.into()))
+            .collect()
     }
 
     /// Whether everything that `earlier` allowed is still allowed.

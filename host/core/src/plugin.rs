@@ -1,10 +1,12 @@
 //! What a plugin says about itself. It is read once for each build and stored by digest.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::Digest;
 use crate::model::Options;
 use crate::tool::ToolSpec;
 
@@ -13,6 +15,53 @@ pub struct Description {
     pub manifest: Manifest,
     pub tools: Vec<Arc<ToolSpec>>,
     pub provider: Option<ProviderDescription>,
+    pub skill: Option<Skill>,
+    pub format: Format,
+    /// In bytes.
+    pub size: u64,
+}
+
+impl Description {
+    pub fn kind(&self) -> PackKind {
+        match (&self.skill, &self.provider) {
+            (Some(_), _) => PackKind::Skill,
+            (None, Some(_)) => PackKind::Provider,
+            (None, None) => PackKind::Tool,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PackKind {
+    Skill,
+    Tool,
+    Provider,
+}
+
+/// Which contract a binary was written against.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Format {
+    #[default]
+    Pooka,
+    /// Any other WIT component.
+    Component,
+    Extism,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Skill {
+    pub tags: Vec<String>,
+    pub files: BTreeMap<String, PackFile>,
+    /// Rules of the format that it breaks, and what else its author should know.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PackFile {
+    pub digest: Digest,
+    pub size: u64,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +80,20 @@ pub struct Requests {
     pub workspace: WorkspaceAccess,
     pub key_value: bool,
     pub settings: Vec<Setting>,
+    /// It has no manifest, so it reads whatever settings it is given.
+    pub open: bool,
+}
+
+impl Requests {
+    pub fn of_foreign(format: Format) -> Self {
+        Self {
+            http: vec![HttpRequested { origin: "*".into(), min_interval_ms: None }],
+            workspace: WorkspaceAccess::Write,
+            key_value: format == Format::Extism,
+            open: true,
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -11,6 +11,10 @@ const REDACTED: &[u8] = b"[redacted]";
 /// Shorter values are placeholders such as `none`, and hiding them would mangle ordinary text.
 const SHORTEST_SECRET: usize = 8;
 
+/// Longer ones that people give to servers that take any key.
+const PLACEHOLDERS: [&str; 6] =
+    ["anything", "whatever", "placeholder", "lm-studio", "not-needed", "password"];
+
 /// A key or token. It prints and serialises masked.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Secret(Arc<str>);
@@ -62,7 +66,9 @@ impl Redactor {
     pub fn new<'a>(secrets: impl IntoIterator<Item = &'a Secret>) -> Self {
         let mut spellings = Vec::new();
         for secret in secrets.into_iter().map(Secret::expose) {
-            if secret.len() >= SHORTEST_SECRET {
+            if secret.len() >= SHORTEST_SECRET
+                && !PLACEHOLDERS.contains(&secret.to_lowercase().as_str())
+            {
                 let quoted = serde_json::Value::from(secret).to_string();
                 let json = &quoted[1..quoted.len() - 1];
                 let url = url::form_urlencoded::byte_serialize(secret.as_bytes()).collect();

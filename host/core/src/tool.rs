@@ -1,6 +1,7 @@
 //! What the rest of the server knows about a tool.
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -8,7 +9,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::message::Media;
-use crate::{Digest, Owner, Result};
+use crate::{Digest, Owner, Result, lock};
 
 #[async_trait]
 pub trait Tool: Send + Sync {
@@ -74,6 +75,35 @@ pub trait KeyValue: Send + Sync {
 pub enum KeyScope {
     User,
     Shared,
+}
+
+/// Key-value data that is only in memory, for running a plugin with no server.
+#[derive(Default)]
+pub struct Scratch([Mutex<BTreeMap<String, Vec<u8>>>; 2]);
+
+#[async_trait]
+impl KeyValue for Scratch {
+    async fn get(&self, scope: KeyScope, key: &str) -> Result<Option<Vec<u8>>> {
+        Ok(lock(&self.0[scope as usize]).get(key).cloned())
+    }
+
+    async fn set(&self, scope: KeyScope, key: &str, value: Vec<u8>) -> Result<()> {
+        lock(&self.0[scope as usize]).insert(key.into(), value);
+        Ok(())
+    }
+
+    async fn delete(&self, scope: KeyScope, key: &str) -> Result<()> {
+        lock(&self.0[scope as usize]).remove(key);
+        Ok(())
+    }
+
+    async fn keys(&self, scope: KeyScope, prefix: &str) -> Result<Vec<String>> {
+        Ok(lock(&self.0[scope as usize])
+            .keys()
+            .filter(|key| key.starts_with(prefix))
+            .cloned()
+            .collect())
+    }
 }
 
 /// The name itself if every provider accepts it, or else a stable one that they do.

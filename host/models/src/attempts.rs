@@ -51,7 +51,8 @@ impl<'a> Attempts<'a> {
 
     /// The client has part of an answer, so nothing else can be tried.
     pub fn failed_late(&self, setback: Setback) -> Problem {
-        if could_be_the_build(&setback) {
+        // With no standby to compare against, a cut is put down to the provider.
+        if setback.remedy == Remedy::OtherBuild {
             self.report(self.current().1, Some(&setback.problem));
         }
         setback.problem
@@ -85,6 +86,14 @@ impl<'a> Attempts<'a> {
             return Ok(());
         }
 
+        // Some servers answer a request that they cannot read with a 5xx.
+        if setback.problem.code == "model_unavailable"
+            && route.adapter.standby.is_some()
+            && !self.on_standby
+        {
+            (self.on_standby, self.suspicion) = (true, Some(setback.problem));
+            return Ok(());
+        }
         // A crash is the build's own, whatever then became of the request.
         self.suspicion.take_if(|earlier| earlier.code != "adapter_failed");
         self.answering();

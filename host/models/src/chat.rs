@@ -36,6 +36,8 @@ impl Model for Routed {
                 let opening = async {
                     let exchange = Exchange::open(&routed, route, build, Task::Chat(&request), &request.options).await?;
                     let mut reader = ReplyReader::new(&routed, route, exchange);
+                    let earlier = request.messages.iter().flat_map(|message| message.tool_calls());
+                    reader.call_ids.extend(earlier.map(|call| call.id.clone()));
                     reader.until_first_word().await.map(|()| reader)
                 };
                 // Boxed, so that an open stream does not carry the space this took.
@@ -61,6 +63,10 @@ pub struct ReplyReader<'a> {
     pub exchange: Exchange<'a>,
     ready: VecDeque<Delta>,
     has_words: bool,
+    /// Some text that is not blank, or a call.
+    has_answer: bool,
+    calls: usize,
+    /// This reply's and the prompt's, since some providers number each reply's calls alike.
     call_ids: HashSet<String>,
     room: usize,
     finish: Option<FinishReason>,
@@ -85,6 +91,8 @@ impl<'a> ReplyReader<'a> {
             exchange,
             ready: VecDeque::new(),
             has_words: false,
+            has_answer: false,
+            calls: 0,
             call_ids: HashSet::new(),
             room: usize::from(routed.models.catalog.config().transport.reply_mib.get()) << 20,
             finish: None,
@@ -125,7 +133,7 @@ impl<'a> ReplyReader<'a> {
             Delta::Replay(_, replay) => replay.data.len() + size_of::<Delta>(),
             Delta::Usage(_) | Delta::Finish(_) => 0,
         };
-        let room = self.room.checked_sub(size).filter(|_| self.call_ids.len() <= MAX_TOOL_CALLS);
+        let room = self.room.checked_sub(size).filter(|_| self.calls <= MAX_TOOL_CALLS);
         self.room = room.ok_or_else(|| {
             let what = format!(
                 "sent more than `transport.reply_mib` or {MAX_TOOL_CALLS} tool calls; ask for less"
@@ -135,7 +143,7 @@ impl<'a> ReplyReader<'a> {
         match delta {
             Delta::Text(text) => self.write(Channel::Text, &text),
             Delta::Reasoning(text) => self.write(Channel::Reasoning, &text),
-            Delta::ToolArguments { call, text } if call < self.call_ids.len() => {
+            Delta::ToolArguments { call, text } if call < self.calls => {
                 self.write(Channel::Arguments(call), &text);
             }
             Delta::ToolArguments { call, .. } => {
@@ -154,7 +162,7 @@ impl<'a> ReplyReader<'a> {
                     id = format!("call_{}", uuid::Uuid::new_v4().simple());
                 }
                 self.call_ids.insert(id.clone());
-                self.has_words = true;
+                (self.calls, self.has_words, self.has_answer) = (self.calls + 1, true, true);
                 self.flush();
                 self.ready.push_back(Delta::ToolCall { id, name });
             }
@@ -170,12 +178,12 @@ impl<'a> ReplyReader<'a> {
     fn end(&mut self) -> Result<(), Setback> {
         let finish = match self.finish {
             None => return Err(cut(self.route, "the stream ended with no finish")),
-            Some(FinishReason::Stop | FinishReason::ToolCalls) if !self.has_words => {
+            Some(FinishReason::Stop | FinishReason::ToolCalls) if !self.has_answer => {
                 let what = "gave an empty reply; some servers do that when the prompt is too long";
                 return Err(Setback::new(self.route, 502, "empty_reply", what, Remedy::OtherBuild));
             }
             // The calls decide, whatever the provider says.
-            Some(FinishReason::Stop | FinishReason::ToolCalls) if self.call_ids.is_empty() => {
+            Some(FinishReason::Stop | FinishReason::ToolCalls) if self.calls == 0 => {
                 FinishReason::Stop
             }
             Some(FinishReason::Stop) => FinishReason::ToolCalls,
@@ -192,6 +200,7 @@ impl<'a> ReplyReader<'a> {
             self.flush();
             self.channel = channel;
         }
+        self.has_answer |= channel == Channel::Text && !text.trim().is_empty();
         self.has_words = true;
         let clean = self.scrubbing.push_text(text);
         self.emit(clean);

@@ -90,7 +90,10 @@ impl<'a> Exchange<'a> {
             timeout(wait, sending).await.map_err(|_| timed_out(route, &limits, deadline))?;
         let response = response.map_err(|error| unreachable(route, error))?;
 
-        let redactor = Redactor::new(&route.api_key);
+        // Some providers take their key in the query.
+        let in_query = route.base_url.query_pairs().filter(|(name, _)| !name.contains("version"));
+        let in_query: Vec<_> = in_query.map(|(_, value)| pooka_core::Secret::new(&value)).collect();
+        let redactor = Redactor::new(route.api_key.iter().chain(&in_query));
         let headers = response.headers().iter().map(|(name, value)| {
             (
                 name.to_string(),

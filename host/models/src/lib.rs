@@ -104,8 +104,17 @@ fn merged_options(route: &Route, asked: &Options) -> Options {
 /// Checks the parameters that a client sends. The model and the adapter's settings are not theirs
 /// to set this way.
 pub fn check_request_options(options: &Options) -> Result<()> {
-    const RESERVED: [&str; 7] =
-        ["adapter", "model", "models", "messages", "input", "tools", "stream"];
+    const RESERVED: [&str; 9] = [
+        "adapter",
+        "n",
+        "stream_options",
+        "model",
+        "models",
+        "messages",
+        "input",
+        "tools",
+        "stream",
+    ];
     if let Some(key) = RESERVED.iter().find(|key| options.contains_key(**key)) {
         return Err(Problem::invalid(format!(
             "`{key}` is not a generation parameter; leave it out"

@@ -46,7 +46,9 @@ impl Setback {
         retry_after: Option<Duration>,
     ) -> Self {
         let said = match status {
-            Some(status @ 300..) => format!("HTTP {status}: {}", failure.message),
+            Some(status @ 300..) if !failure.message.starts_with("HTTP ") => {
+                format!("HTTP {status}: {}", failure.message)
+            }
             _ => failure.message,
         };
         let new = |status, code, what: &str, next_step: &str, remedy| {
@@ -94,7 +96,7 @@ impl Setback {
                     "context_length_exceeded",
                     "found the prompt too long",
                     next_step,
-                    Remedy::OtherModel,
+                    Remedy::OtherBuild,
                 )
             }
             (FailureKind::Filtered, _) => new(

@@ -3,14 +3,16 @@
 use std::collections::HashSet;
 
 use pooka_core::address::OriginPattern;
-use pooka_core::plugin::Description;
+use pooka_core::plugin::{Description, Format, Manifest, Requests};
 use pooka_core::tool::{ToolOutput, portable_name};
 use pooka_core::{Owner, Result, shorten};
 use serde_json::Value;
 
 use crate::capabilities::Context;
 use crate::compile::Compiled;
+use crate::extism::Extism;
 use crate::native::Native;
+use crate::plain::Plain;
 use crate::{Fault, Limits, Sandbox, invalid_plugin};
 
 /// Every model request carries the tools' descriptions, and the catalogue keeps them in memory.
@@ -20,18 +22,19 @@ pub struct Code(pub(crate) Kind);
 
 pub(crate) enum Kind {
     Native(Native),
+    Plain(Plain),
+    Extism(Extism),
 }
 
 impl Code {
     pub(crate) fn link(sandbox: &Sandbox, compiled: Compiled) -> Result<Self> {
-        match compiled {
-            Compiled::Component(component) => {
-                Ok(Self(Kind::Native(Native::link(sandbox, &component)?)))
+        Ok(Self(match compiled {
+            Compiled::Component(component) if Native::claims(&component) => {
+                Kind::Native(Native::link(sandbox, &component)?)
             }
-            Compiled::Module(_) => Err(invalid_plugin(
-                "the file is a core module, not a component; build it with `--target wasm32-wasip2`",
-            )),
-        }
+            Compiled::Component(component) => Kind::Plain(Plain::link(sandbox, &component)?),
+            Compiled::Module(module) => Kind::Extism(Extism::link(sandbox, &module)?),
+        }))
     }
 
     pub(crate) async fn call_tool(
@@ -42,6 +45,10 @@ impl Code {
         arguments: &Value,
     ) -> wasmtime::Result<ToolOutput> {
         match &self.0 {
+            Kind::Plain(plain) => plain.call_tool(&sandbox.engine, context, tool, arguments).await,
+            Kind::Extism(extism) => {
+                extism.call_tool(&sandbox.engine, context, tool, arguments).await
+            }
             Kind::Native(native) => {
                 native.call_tool(&sandbox.engine, context, tool, arguments).await
             }
@@ -54,6 +61,7 @@ impl Sandbox {
     pub async fn describe(
         &self,
         code: &Code,
+        bytes: &[u8],
         user: &Owner,
         limits: &Limits,
     ) -> Result<Description> {
@@ -63,6 +71,14 @@ impl Sandbox {
             let _permit = self.permits.call(user, limits.call_seconds).await?;
             let meter = self.meter(user, limits.cpu_seconds, limits);
             match &code.0 {
+                // It only skips from one section's header to the next.
+                Kind::Plain(plain) => {
+                    Ok(plain.describe(bytes).map(|tools| foreign(tools, Format::Component)))
+                }
+                Kind::Extism(extism) => {
+                    let described = meter.run(extism.describe(&self.engine, context)).await?;
+                    Ok(described.map(|tools| foreign(tools, Format::Extism)))
+                }
                 Kind::Native(native) => meter.run(native.describe(&self.engine, context)).await,
             }
         };
@@ -73,6 +89,18 @@ impl Sandbox {
         description
             .map_err(|fault| invalid_plugin(format!("{fault}; fix the plugin and build it again")))
     }
+}
+
+/// With no manifest to go by, a plugin counts as asking for whatever it is granted.
+fn foreign(description: Description, format: Format) -> Description {
+    let names: Vec<_> = description.tools.iter().take(10).map(|tool| tool.name.as_str()).collect();
+    let requests = Requests::of_foreign(format);
+    let manifest = Manifest {
+        description: format!("Offers {}", names.join(", ")),
+        requests,
+        ..Manifest::default()
+    };
+    Description { manifest, format, ..description }
 }
 
 fn check(description: &Description) -> Result<(), String> {

@@ -4,16 +4,18 @@
 //! stopped for that. The cache is keyed by digest and engine settings, and a file in it that does
 //! not load is compiled again.
 
+use std::collections::HashMap;
 use std::fs::{self, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
-use std::time::Instant;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use pooka_core::{Digest, Problem, Result, shorten};
+use pooka_core::{Digest, Owner, Problem, Result, Seconds, lock, shorten};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
@@ -34,7 +36,7 @@ const LARGE_BYTES: usize = 4 << 20;
 
 pub enum Compiled {
     Component(Component),
-    Module(#[expect(dead_code, reason = "refused when linked")] Module),
+    Module(Module),
 }
 
 pub struct Compiler {
@@ -43,6 +45,8 @@ pub struct Compiler {
     layout: Layout,
     small: FairPermits,
     large: FairPermits,
+    /// When each user's hour began, and how long their plugins have compiled in it.
+    spent: Mutex<HashMap<Owner, (Instant, Duration)>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,7 +64,7 @@ impl Compiler {
         fs::create_dir_all(&folder)?;
         fs::set_permissions(cache, Permissions::from_mode(0o700))?;
         let (small, large) = (FairPermits::new(3, 2), FairPermits::new(2, 1));
-        Ok(Self { folder, worker, layout, small, large })
+        Ok(Self { folder, worker, layout, small, large, spent: Mutex::default() })
     }
 
     pub async fn load(
@@ -68,8 +72,9 @@ impl Compiler {
         engine: &Engine,
         digest: &Digest,
         bytes: impl Future<Output = Result<Bytes>>,
-        user: &pooka_core::Owner,
+        user: &Owner,
         limits: &Limits,
+        quota: Option<Seconds>,
     ) -> Result<Compiled> {
         let path = self.folder.join(digest.as_str());
         if let Ok(cached) = map(engine, &path).await {
@@ -80,11 +85,36 @@ impl Compiler {
         let queue = if bytes.len() > LARGE_BYTES { &self.large } else { &self.small };
         let _permit = queue.acquire(user).await;
         let started = Instant::now();
-        self.compile(&bytes, path.clone(), limits).await?;
+        let spend = |time| quota.map(|quota| self.spend(user, time, quota));
+        spend(Duration::ZERO).transpose()?;
+        let compiled = self.compile(&bytes, path.clone(), limits).await;
+        spend(started.elapsed());
+        compiled?;
         tracing::info!(digest = digest.short(), elapsed = ?started.elapsed(), "compiled a plugin");
         map(engine, &path).await.map_err(|error| {
             invalid_plugin(format!("the plugin does not fit the sandbox: {error:#}"))
         })
+    }
+
+    /// Counts compile time against a user's hour, and fails once they have none left.
+    fn spend(&self, user: &Owner, time: Duration, quota: Seconds) -> Result<()> {
+        const HOUR: Duration = Duration::from_secs(3600);
+        let mut spent = lock(&self.spent);
+        spent.retain(|_, (since, _)| since.elapsed() < HOUR);
+        let (since, used) = spent.entry(user.clone()).or_insert((Instant::now(), Duration::ZERO));
+        *used += time;
+        if *used < quota.0 {
+            return Ok(());
+        }
+        let detail =
+            format!("you have used this hour's {quota} of compile time; wait, or ask an admin");
+        Err(Problem::new(429, "quota_exceeded", detail)
+            .retry_after(HOUR.saturating_sub(since.elapsed())))
+    }
+
+    pub async fn forget(&self, digest: &Digest) {
+        // Most blobs are not code, and never had a file here.
+        let _ = tokio::fs::remove_file(self.folder.join(digest.as_str())).await;
     }
 
     async fn compile(&self, bytes: &[u8], path: PathBuf, limits: &Limits) -> Result<()> {

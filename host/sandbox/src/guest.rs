@@ -8,11 +8,11 @@ use wasmtime::{Engine, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use crate::capabilities::{Context, workspace};
+use crate::capabilities::{Context, wasi_config, workspace};
 use crate::native::bindings::Plugin;
 
 /// Each open file costs the server a descriptor.
-const MAX_HANDLES: usize = 256;
+pub const MAX_HANDLES: usize = 256;
 
 pub struct Guest {
     pub context: Context,
@@ -61,6 +61,7 @@ pub fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     Plugin::add_to_linker::<Guest, HasSelf<Context>>(&mut linker, Guest::as_mut)?;
     workspace::link(&mut linker)?;
+    wasi_config::link(&mut linker)?;
     Ok(linker)
 }
 

@@ -10,11 +10,13 @@ mod compile;
 mod cpu;
 pub mod egress;
 mod engine;
+mod extism;
 mod fault;
 mod guest;
 mod limits;
 mod native;
 mod permits;
+mod plain;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -82,23 +84,31 @@ impl Sandbox {
         })
     }
 
-    /// The build with this digest, ready to run. `bytes` is awaited only if it must be compiled.
+    /// The build with this digest, ready to run. `bytes` is awaited only if it must be compiled,
+    /// and `quota` is the compile time that the user has in an hour.
     pub async fn load(
         &self,
         digest: &Digest,
         bytes: impl Future<Output = Result<Bytes>>,
         user: &Owner,
         limits: &Limits,
+        quota: Option<pooka_core::Seconds>,
     ) -> Result<Arc<Code>> {
         let slot = lock(&self.loaded).get_or_insert_ref(digest, Arc::default).clone();
         let loading = slot.get_or_try_init(|| {
             Box::pin(async {
                 let compiled =
-                    self.compiler.load(&self.engine, digest, bytes, user, limits).await?;
+                    self.compiler.load(&self.engine, digest, bytes, user, limits, quota).await?;
                 Ok::<_, Problem>(Arc::new(Code::link(self, compiled)?))
             })
         });
         loading.await.cloned()
+    }
+
+    /// Drops a build's compiled code. Instances that are running it go on.
+    pub async fn forget(&self, digest: &Digest) {
+        lock(&self.loaded).pop(digest);
+        self.compiler.forget(digest).await;
     }
 
     /// Calls one tool in a fresh instance.

@@ -13,21 +13,23 @@ use tokio::time::timeout;
 use crate::{Capacity, Fault};
 
 pub struct Permits {
-    streams: Arc<Semaphore>,
+    streams: FairPermits,
     calls: FairPermits,
 }
 
 impl Permits {
     pub fn new(capacity: &Capacity) -> Self {
+        let streams = usize::from(capacity.streams.get());
         let (calls, per_user) = (capacity.tool_calls.get(), capacity.tool_calls_per_user.get());
         Self {
-            streams: Arc::new(Semaphore::new(capacity.streams.get().into())),
+            // One user may be a whole service, but always leaves some for the others.
+            streams: FairPermits::new(streams, (streams * 9 / 10).max(1)),
             calls: FairPermits::new(calls.into(), per_user.into()),
         }
     }
 
-    pub async fn stream(&self, wait: Seconds) -> Result<OwnedSemaphorePermit, Fault> {
-        timeout(wait.0, acquire(self.streams.clone())).await.map_err(|_| Fault::Busy(wait))
+    pub async fn stream(&self, user: &Owner, wait: Seconds) -> Result<FairPermit, Fault> {
+        timeout(wait.0, self.streams.acquire(user)).await.map_err(|_| Fault::Busy(wait))
     }
 
     pub async fn call(&self, user: &Owner, wait: Seconds) -> Result<FairPermit, Fault> {

@@ -7,7 +7,12 @@ use utoipa::OpenApi;
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Pooka", description = "A self-hosted agent server with sandboxed plugins."),
-    components(schemas(ProblemDetails, pooka_core::event::Event, crate::native::Scope))
+    components(schemas(
+        ProblemDetails,
+        pooka_core::event::Event,
+        crate::native::Scope,
+        pooka_catalog::hub::Visibility
+    ))
 )]
 struct Base;
 
@@ -47,5 +52,6 @@ pub fn finish(routes: utoipa::openapi::OpenApi) -> String {
             }
         }
     }
-    document.to_string()
+    // A name may hold slashes, which the router spells with a star and OpenAPI does not.
+    document.to_string().replace("{*name}", "{name}")
 }

@@ -1,11 +1,11 @@
-//! Which plugins are installed for whom, and what each build says about itself.
+//! Which plugins and skills are installed for whom.
 
 use std::collections::BTreeMap;
 
 use pooka_core::address::OriginPattern;
 use pooka_core::grants::Grants;
 use pooka_core::plugin::Description;
-use pooka_core::{Digest, Owner, now_millis};
+use pooka_core::{Digest, Owner};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::any::AnyRow;
@@ -50,6 +50,12 @@ pub struct InstallState {
     pub rehearsal: Option<Value>,
     /// Origins that an admin granted to a user's plugin, which the policy for users does not bind.
     pub vouched: Vec<OriginPattern>,
+    /// It does not follow its pack's new versions.
+    pub pinned: bool,
+    /// A new version that waits for approval, and what more it asks for.
+    pub pending: Option<(Digest, Vec<String>)>,
+    /// An admin's reason for taking its pack down.
+    pub taken_down: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -59,6 +65,7 @@ pub enum Source {
     File,
     #[default]
     Upload,
+    Hub,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -66,6 +73,12 @@ pub struct Trial {
     /// The share of new runs that the new build serves.
     pub percent: u8,
     pub started_at: i64,
+}
+
+impl InstallState {
+    pub fn is_off(&self) -> bool {
+        self.disabled || self.taken_down.is_some()
+    }
 }
 
 /// Secrets serialise masked, so they are stored beside the rest.
@@ -76,32 +89,6 @@ struct StoredGrants {
 }
 
 impl Store {
-    pub async fn add_build(
-        &self,
-        owner: &Owner,
-        digest: &Digest,
-        about: &Description,
-    ) -> Result<()> {
-        query(
-            "INSERT INTO builds (digest, owner, description, created_at) VALUES ($1, $2, $3, $4)
-             ON CONFLICT (digest) DO NOTHING",
-        )
-        .bind(digest.as_str())
-        .bind(owner.as_str())
-        .bind(serde_json::to_string(about)?)
-        .bind(now_millis())
-        .execute(&self.writer)
-        .await?;
-        Ok(())
-    }
-
-    pub async fn build(&self, digest: &Digest) -> Result<Option<Description>> {
-        let select =
-            query("SELECT description FROM builds WHERE digest = $1").bind(digest.as_str());
-        let Some(row) = select.fetch_optional(&self.reader).await? else { return Ok(None) };
-        Ok(serde_json::from_str(&row.try_get::<String, _>(0)?)?)
-    }
-
     /// Each with the description of its build.
     pub async fn installs(&self, owner: &Owner) -> Result<Vec<(Install, Option<Description>)>> {
         let select = query(

@@ -5,9 +5,12 @@
 
 pub mod audit;
 mod blobs;
+mod builds;
 pub mod conversations;
 pub mod documents;
+pub mod hub;
 pub mod installs;
+pub mod jobs;
 pub mod keys;
 mod plugin_values;
 pub mod runs;
@@ -34,6 +37,7 @@ pub struct Store {
     writer: AnyPool,
     reader: AnyPool,
     secret_key: Arc<SecretKey>,
+    job_arrived: Arc<tokio::sync::Notify>,
 }
 
 /// Where the records are.
@@ -72,7 +76,7 @@ impl Store {
             false,
         );
         Migrator::with_migrations(vec![initial]).run(&writer).await?;
-        Ok(Self { writer, reader, secret_key: Arc::new(secret_key) })
+        Ok(Self { writer, reader, secret_key: Arc::new(secret_key), job_arrived: Arc::default() })
     }
 
     pub fn secret_key(&self) -> &SecretKey {

@@ -81,8 +81,12 @@ impl App {
         eventually("pooka.toml is applied", async || applied() > before).await;
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.id().unwrap()
+    }
+
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_raw(self.process.id().unwrap() as i32).unwrap(), signal).unwrap();
+        kill_process(Pid::from_raw(self.pid() as i32).unwrap(), signal).unwrap();
     }
 
     pub async fn exited(mut self) -> (ExitStatus, Builder) {
@@ -304,6 +308,19 @@ impl Api {
     pub async fn upload(&self, query: &str, binary: Vec<u8>) -> Answer {
         let request = self.request(Method::POST, &format!("/v1/plugins{query}"));
         Answer::of(request.header("content-type", "application/wasm").body(binary)).await
+    }
+
+    /// Publishes a skill from files with these names.
+    pub async fn upload_skill(&self, query: &str, files: &[(&str, &[u8])]) -> Answer {
+        use reqwest::multipart::{Form, Part};
+        let form = files.iter().fold(Form::new(), |form, (name, bytes)| {
+            form.part("file", Part::bytes(bytes.to_vec()).file_name(name.to_string()))
+        });
+        Answer::of(self.request(Method::POST, &format!("/v1/skills{query}")).multipart(form)).await
+    }
+
+    pub async fn skill_names(&self) -> Vec<String> {
+        super::column(&self.get("/v1/skills").await.ok()["skills"], "name")
     }
 
     /// A tool's content, or its error.

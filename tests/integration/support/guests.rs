@@ -42,3 +42,13 @@ pub fn replaced(binary: &[u8], from: &str, to: &str) -> Vec<u8> {
     assert!(count > 0, "the binary has no {from}");
     changed
 }
+
+pub fn plain() -> Vec<u8> {
+    let [plain] = build(pooka_guest_build::COMPONENT, ["fixture-plain"]);
+    plain
+}
+
+/// Plugins in the mcp.run shape and in the newer hyper-mcp one.
+pub fn extism() -> [Vec<u8>; 2] {
+    build("wasm32-unknown-unknown", ["fixture-extism-v1", "fixture-extism-v2"])
+}

@@ -68,3 +68,28 @@ pub fn column(list: &Value, field: &str) -> Vec<String> {
         .map(|item| item[field].as_str().unwrap_or_default().to_owned())
         .collect()
 }
+
+/// A folder of the public test data.
+pub fn test_data(folder: &str) -> Option<std::path::PathBuf> {
+    let root = std::env::var_os("POOKA_TEST_DATA")
+        .map_or_else(|| guests::repository().join("../shared/data"), Into::into);
+    let found = Some(root.join(folder)).filter(|folder| folder.is_dir());
+    if found.is_none() {
+        skip(&format!("there is no `{folder}` under POOKA_TEST_DATA"));
+    }
+    found
+}
+
+pub fn zip(files: &[(&str, &[u8])]) -> Vec<u8> {
+    use std::io::Write;
+    let mut archive = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, bytes) in files {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+pub fn skill_file(name: &str, body: &str) -> Vec<u8> {
+    format!("---\nname: {name}\ndescription: Helps with {name}.\n---\n{body}\n").into()
+}

@@ -77,9 +77,13 @@ impl Turn {
                 continue;
             };
             let ToolOutput { content, is_error, media } = output;
+            let skill = crate::skills::loaded_by(&self.toolbox.view, &call).filter(|_| !is_error);
             let result = ToolResult { call_id: call.id, name: call.name, content, media, is_error };
             if read_only {
                 results.push(self.announce(result, started));
+                if let Some(name) = skill {
+                    self.log.emit(Event::SkillLoaded { name });
+                }
             } else {
                 let event = result_event(&result, started);
                 results.push(Arc::new(result.into()));

@@ -18,7 +18,7 @@ use pooka_store::runs::{Run, Step};
 use tokio_util::sync::CancellationToken;
 
 use crate::log::EventLog;
-use crate::{Toolbox, prompt};
+use crate::{Toolbox, prompt, skills};
 
 pub use calls::result_event;
 
@@ -40,10 +40,13 @@ pub struct Turn {
 impl Turn {
     /// Fails only when a step cannot be committed; any other failure is the run's own ending.
     pub async fn drive(&mut self) -> Result<()> {
+        self.system_prompt += &skills::prompt_section(&self.toolbox.view, &self.messages);
+        self.note_loaded_skills();
         loop {
             let open = prompt::open_calls(&self.messages);
             if !open.is_empty() {
                 self.call_tools(open).await?;
+                self.note_loaded_skills();
             }
             let this_turn =
                 self.messages.iter().rev().take_while(|message| message.role != Role::User);
@@ -56,6 +59,15 @@ impl Turn {
             let finish = reply.finish;
             let mut message = reply.into_message();
             let status = match asked {
+                // An earlier turn that failed may be why: it was filtered or too long, or it leaves two
+                // user messages in a row, which some chat templates refuse.
+                Some(Err(problem))
+                    if problem.status == 400
+                        && message.parts.is_empty()
+                        && prompt::drop_unanswered(&mut self.messages) =>
+                {
+                    continue;
+                }
                 Some(Err(problem)) => return self.fail(problem).await,
                 None => RunStatus::Cancelled,
                 Some(Ok(())) if at_cap => RunStatus::MaxIterations,
@@ -78,6 +90,11 @@ impl Turn {
         }
     }
 
+    fn note_loaded_skills(&mut self) {
+        self.toolbox.loaded =
+            Some(skills::loaded(&self.toolbox.view, &prompt::build("", &self.messages)));
+    }
+
     async fn ask(&self, at_cap: bool, reply: &mut Reply) -> Result<()> {
         let mut request =
             ChatRequest { options: self.run.plan.options.clone(), ..ChatRequest::default() };
@@ -86,7 +103,7 @@ impl Turn {
                 prompt::build(&format!("{}\n\n{LAST_ROUND}", self.system_prompt), &self.messages);
         } else {
             request.messages = prompt::build(&self.system_prompt, &self.messages);
-            request.tools = self.toolbox.specs();
+            request.tools = self.toolbox.offered().into_iter().map(|(spec, _)| spec).collect();
         }
         let mut deltas = self.model.chat(request);
         while let Some(delta) = deltas.next().await.transpose()? {
@@ -108,8 +125,9 @@ impl Turn {
         finish: Option<FinishReason>,
     ) -> Result<()> {
         // Blank arguments usually mean none, but here the reply ended before they began.
+        let is_call = |content: &&mut Content| matches!(content, Content::ToolCall(_));
         if let Some(Content::ToolCall(last)) =
-            message.parts.last_mut().map(|part| &mut part.content)
+            message.parts.iter_mut().map(|part| &mut part.content).rfind(is_call)
             && finish != Some(FinishReason::ToolCalls)
             && last.arguments.trim().is_empty()
         {

@@ -59,6 +59,8 @@ pub struct Runs {
     pub drain_seconds: Seconds,
     /// Earlier messages sent to the model, cut back to the start of a turn.
     pub history_messages: u32,
+    /// With more skills than this, those that fit the message best are listed.
+    pub skills_in_prompt: u32,
     pub system_prompt: String,
 }
 
@@ -72,6 +74,7 @@ impl Default for Runs {
             grace_seconds: Seconds::new(20),
             drain_seconds: Seconds::new(25),
             history_messages: 100,
+            skills_in_prompt: 20,
             system_prompt:
                 "You are Pooka, a helpful assistant. Use a tool when one fits the task. \
                             Answer in the user's language."
@@ -176,6 +179,10 @@ pub struct Policy {
     pub workspace: WorkspaceAccess,
     pub max_plugins: u32,
     pub max_models: u32,
+    /// For all the versions of a user's packs.
+    pub storage_mib: u32,
+    /// Enough for twenty Python builds.
+    pub compile_seconds_per_hour: Seconds,
 }
 
 impl Default for Policy {
@@ -186,6 +193,8 @@ impl Default for Policy {
             workspace: WorkspaceAccess::Write,
             max_plugins: 1000,
             max_models: 100,
+            storage_mib: 1024,
+            compile_seconds_per_hour: Seconds::new(900),
         }
     }
 }

@@ -48,10 +48,28 @@ impl Catalog {
         let mut spec = change(before.clone())?;
         // A client that sends back what it was shown means to keep the key.
         let kept_key = before.as_ref().and_then(|before| before.api_key.clone());
-        if spec.api_key.as_ref().map(Secret::expose)
-            == kept_key.as_ref().map(Secret::masked).as_deref()
-        {
+        let keeps_key = kept_key
+            .as_ref()
+            .zip(spec.api_key.as_ref())
+            .is_some_and(|(kept, sent)| kept.masked() == sent.expose());
+        if keeps_key {
             spec.api_key = kept_key;
+        }
+        // Or whoever may edit a model could have its key, which they cannot read, sent to them.
+        let moved = before.as_ref().is_some_and(|before| {
+            let origin = |spec: &ModelSpec| {
+                spec.base_url
+                    .as_deref()
+                    .and_then(|url| parse_base_url(url).ok())
+                    .map(|url| url.origin())
+            };
+            origin(before) != origin(&spec)
+                || spec.base_url.is_none() && before.provider != spec.provider
+        });
+        if moved && keeps_key && !actor.is_admin {
+            return Err(Problem::invalid(
+                "the stored key is for another address; send `api_key` again",
+            ));
         }
         if stored.is_none()
             && !actor.is_admin

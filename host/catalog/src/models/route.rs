@@ -83,10 +83,11 @@ impl View {
             // Without a choice, the server's models come before the user's.
             (choice == 2, entry.owner.is_server() != (choice == 2), choice)
         });
-        let what = if purpose == Purpose::Embedding { "embedding model" } else { "model" };
-        best.ok_or_else(|| {
-            Problem::new(400, "no_model", format!("no {what} is configured; {SET_ONE_UP}"))
-        })
+        let detail = match purpose {
+            Purpose::Embedding => "no embedding model is configured; name one, or add a model with `kind = \"embedding\"`".into(),
+            _ => format!("no model is configured; {SET_ONE_UP}"),
+        };
+        best.ok_or_else(|| Problem::new(400, "no_model", detail))
     }
 
     /// The named or default model, then those of its fallbacks that can be used.

@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use pooka_core::{Digest, Owner, Problem, Result, lock};
+use pooka_store::installs::Source;
 use serde::Serialize;
 use serde_json::json;
 use utoipa::ToSchema;
@@ -55,6 +56,20 @@ impl Catalog {
             .and_then(|builds| builds.get(digest))
             .copied()
             .unwrap_or_default()
+    }
+
+    /// Whether a plugin's newest build is a safe one to roll back to: it is not on trial, or it serves
+    /// everything and has answered without a failure.
+    pub(crate) fn is_proven(&self, plugin: &Plugin) -> bool {
+        let Some((trial, digest)) =
+            plugin.install.state.trial.as_ref().zip(plugin.install.digest.as_ref())
+        else {
+            return true;
+        };
+        let tally = self.tally(plugin, digest);
+        trial.percent == 100
+            && tally.exchanges > 0
+            && tally.failure_rate() <= TOLERATED_FAILURE_RATE
     }
 
     /// Counts an exchange for a build, with its failure if it was the build's own, and ends the
@@ -165,6 +180,15 @@ impl Catalog {
             return Err(Problem::new(409, "no_previous_build", detail));
         };
         self.check_clash(shelf, name, &previous)?;
+        let is_bundled =
+            self.bundled.get(name).is_some_and(|bundled| bundled.digest == previous.digest);
+        if is_bundled && shelf.owner.is_server() && install.state.source != Source::File {
+            // So that a later release of the server upgrades it again.
+            (install.state.source, install.state.bundled) =
+                (Source::Bundled, Some(previous.digest.clone()));
+        }
+        // Pinned, or its pack's next change would bring the newer build back.
+        install.state.pinned = install.publisher != install.owner;
         install.state.trial = None;
         install.state.error =
             Some(format!("build {} was rolled back: {reason}", newest.digest.short()));

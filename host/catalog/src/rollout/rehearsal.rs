@@ -133,10 +133,9 @@ impl Catalog {
         current: Option<&Plugin>,
         new: &Build,
     ) -> Result<Option<Rehearsal>> {
-        let is_canary =
-            |it: &Plugin| it.install.state.trial.as_ref().is_some_and(|trial| trial.percent < 100);
-        let old = current
-            .and_then(|it| if is_canary(it) { it.standby.as_ref() } else { it.build.as_ref() });
+        let old = current.and_then(|it| {
+            if self.is_proven(it) { it.build.as_ref() } else { it.standby.as_ref() }
+        });
         let Some((old, old_about)) =
             old.and_then(|old| Some((old, old.description.provider.as_ref()?)))
         else {

@@ -5,6 +5,7 @@
 //! delays a saved `pooka.toml`.
 
 pub mod config;
+mod files;
 mod plugins;
 
 use std::path::Path;
@@ -35,10 +36,12 @@ pub async fn start(catalog: &Arc<Catalog>, start: config::Start) -> Result<()> {
     let watcher =
         watcher.inspect_err(|error| tracing::warn!("files are only polled: {error}")).ok();
 
-    let folder = catalog.data.join("plugins");
-    tokio::fs::create_dir_all(&folder).await.map_err(|error| {
-        Problem::invalid(format!("cannot create {}: {error}", folder.display()))
-    })?;
+    for folder in ["plugins", "skills"].map(|name| catalog.data.join(name)) {
+        let created = tokio::fs::create_dir_all(&folder).await;
+        created.map_err(|error| {
+            Problem::invalid(format!("cannot create {}: {error}", folder.display()))
+        })?;
+    }
     let mut watcher = rewatch(watcher, &catalog.data).await;
     let mut plugins = plugins::Importer::new(imported);
     plugins.scan(catalog).await;
@@ -67,8 +70,11 @@ pub async fn start(catalog: &Arc<Catalog>, start: config::Start) -> Result<()> {
 async fn rewatch(watcher: Option<RecommendedWatcher>, data: &Path) -> Option<RecommendedWatcher> {
     let (mut watcher, data) = (watcher?, data.to_owned());
     let watching = tokio::task::spawn_blocking(move || {
-        for folder in [data.join("plugins"), data] {
-            if let Err(error) = watcher.watch(&folder, RecursiveMode::NonRecursive) {
+        let (flat, deep) = (RecursiveMode::NonRecursive, RecursiveMode::Recursive);
+        for (folder, mode) in
+            [(data.join("plugins"), flat), (data.join("skills"), deep), (data, flat)]
+        {
+            if let Err(error) = watcher.watch(&folder, mode) {
                 tracing::debug!("cannot watch {}: {error}", folder.display());
             }
         }

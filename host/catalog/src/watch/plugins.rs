@@ -1,27 +1,23 @@
-//! Imports `plugins/*.wasm`. A plugin takes its file's name, whatever its manifest claims.
+//! Imports `plugins/*.wasm` and `skills/*/`. Each takes the name of its file or folder, whatever its
+//! manifest claims.
 
 use std::collections::HashMap;
-use std::io;
-use std::os::unix::fs::MetadataExt;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytes::Bytes;
 use pooka_core::ids::check_name;
 use pooka_core::{Owner, Problem, Result};
 use pooka_store::installs::Source;
-use tokio::io::AsyncReadExt;
+
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 
-use crate::builds::digest_of;
+use super::files::{Stamp, list, read};
 use crate::{Actor, Catalog, Offer};
 
 /// Each import holds its file in memory.
 const IMPORTS_AT_ONCE: usize = 8;
-
-/// Changes whenever a file's contents may have.
-type Stamp = (u64, u64, i64, i64);
 
 pub struct Importer {
     files: HashMap<String, Seen>,
@@ -43,11 +39,11 @@ impl Importer {
 
     /// Removes the plugins whose files are gone, and starts an import for each changed file.
     pub async fn scan(&mut self, catalog: &Arc<Catalog>) {
-        let folder = catalog.data.join("plugins");
+        let folder = catalog.data.clone();
         let listed = match tokio::task::spawn_blocking(move || list(&folder)).await {
             Ok(Ok(listed)) => listed,
             // A failed scan does not mean that everything was deleted.
-            failed => return tracing::debug!("cannot list the plugins folder: {failed:?}"),
+            failed => return tracing::debug!("cannot list the data folder: {failed:?}"),
         };
         self.collect(false).await;
         self.files.retain(|name, seen| listed.contains_key(name) || seen.import.is_some());
@@ -104,7 +100,7 @@ impl Importer {
         tokio::spawn(async move {
             let _place = places.acquire().await;
             let settled = import(&catalog, &name, &path).await.unwrap_or_else(|problem| {
-                tracing::error!("plugins/{name}.wasm was not loaded: {problem}");
+                tracing::error!("{} was not loaded: {problem}", path.display());
                 problem.status < 500
             });
             if settled {
@@ -115,44 +111,34 @@ impl Importer {
     }
 }
 
-fn list(folder: &Path) -> io::Result<HashMap<String, (PathBuf, Stamp)>> {
-    let mut files = HashMap::new();
-    for entry in folder.read_dir()? {
-        let path = entry?.path();
-        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let is_wasm =
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("wasm"));
-        // Through links, and afresh each time: that is how mounted volumes are swapped.
-        if let Some(file) =
-            path.metadata().ok().filter(|file| file.is_file() && is_wasm && !name.starts_with('.'))
-        {
-            files.insert(name, (path, (file.ino(), file.len(), file.ctime(), file.ctime_nsec())));
-        }
-    }
-    Ok(files)
-}
-
 /// Reads the file once, then hashes, checks and compiles those same bytes.
 async fn import(catalog: &Catalog, name: &str, path: &Path) -> Result<bool> {
     check_name("plugin name", name)?;
-    let mut bytes = Vec::new();
-    let most = catalog.config().sandbox.plugin_bytes() as u64 + 1;
-    let read =
-        async { tokio::fs::File::open(path).await?.take(most).read_to_end(&mut bytes).await }.await;
-    let bytes = Bytes::from(bytes);
-    let digest = digest_of(bytes.clone()).await?;
+    let (source, most) = (path.to_owned(), catalog.config().sandbox.plugin_bytes());
+    let reading = tokio::task::spawn_blocking(move || {
+        read(&source, most).map(|material| (material.digest(), material))
+    });
+    let read = reading.await.map_err(Problem::internal)?;
+    let digest = read.as_ref().map_or_else(
+        |problem| pooka_core::Digest::of(&problem.detail),
+        |(digest, _)| digest.clone(),
+    );
     let state = catalog.server.load().plugins.get(name).map(|plugin| plugin.install.state.clone());
     let last_error = state.as_ref().and_then(|state| state.error.clone());
     if state.is_some_and(|state| state.offered.as_ref() == Some(&digest) && !state.refused) {
         return Ok(true);
     }
-    let installed = match read {
-        Ok(_) => {
-            let offer = Offer::new(Owner::server(), Some(name.into()), bytes, Source::File);
-            catalog.install(&Actor::system("file"), offer).await
+    let (actor, server) = (Actor::system("file"), Owner::server());
+    let installed = async {
+        let build = catalog.add_build(&actor, &server, read?.1).await?;
+        for warning in build.description.skill.iter().flat_map(|skill| &skill.warnings) {
+            tracing::warn!("{}: {warning}", path.display());
         }
-        Err(error) => Err(Problem::invalid(format!("the file cannot be read: {error}"))),
+        catalog
+            .install(&actor, Offer::new(server.clone(), Some(name.into()), build, Source::File))
+            .await
     };
+    let installed = installed.await;
     let Err(problem) = installed else { return Ok(true) };
     // A clash ends when the other plugin goes.
     let may_pass = problem.code == "name_clash";
@@ -161,7 +147,7 @@ async fn import(catalog: &Catalog, name: &str, path: &Path) -> Result<bool> {
     }
     catalog.note_refusal(name, Some((digest, &problem))).await?;
     if may_pass {
-        tracing::error!("plugins/{name}.wasm was not loaded: {problem}");
+        tracing::error!("{} was not loaded: {problem}", path.display());
         return Ok(false);
     }
     Err(problem)

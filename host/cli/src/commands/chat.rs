@@ -174,6 +174,7 @@ impl Screen {
                     shorten(&content.replace('\n', " "), 300)
                 ));
             }
+            Event::SkillLoaded { name } => note(&format!("(loaded the skill {name})\n")),
             Event::Reset => note("(the server restarted; the run follows from its start)\n"),
             Event::RunFinished { status: RunStatus::Cancelled, .. } => note("(stopped)\n"),
             Event::RunFinished { status: RunStatus::MaxIterations, .. } => {

@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::data::{self, DataOption};
 
-const BUNDLED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+const BUNDLED: &[(&str, pooka_catalog::Files)] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
 
 /// Thousands of clients may reconnect at once after a restart.
 const BACKLOG: u32 = 4096;
@@ -69,6 +69,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         listeners.push(listen(address, needs_keys, &data.folder).await?);
     }
 
+    if alone {
+        store.release_jobs().await?;
+    }
     let cache = arguments.cache.unwrap_or_else(|| data.folder.join("cache"));
     let settings = Settings {
         data: data.folder.clone(),
@@ -101,8 +104,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     for listener in listeners {
         let mode = if needs_keys { "" } else { " (local mode: no key is needed)" };
         tracing::info!("listening on http://{}{mode}", listener.local_addr()?);
-        // A token must not wait for the next one to fill a packet.
-        let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+        let listener = listener.tap_io(tune);
         let closed = closing.clone().cancelled_owned();
         serving.spawn(
             axum::serve(listener, router.clone()).with_graceful_shutdown(closed).into_future(),
@@ -122,6 +124,14 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let _ = tokio::time::timeout(Duration::from_secs(2), store.close()).await;
     tracing::info!("stopped");
     Ok(())
+}
+
+fn tune(socket: &mut tokio::net::TcpStream) {
+    // A token must not wait for the next one to fill a packet.
+    let _ = socket.set_nodelay(true);
+    // A client that stops reading would hold its stream for ever, as nothing is left to time out.
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(&*socket).set_tcp_user_timeout(Some(Duration::from_secs(120)));
 }
 
 async fn has_keys(store: &Store, environment: &Environment) -> Result<bool> {

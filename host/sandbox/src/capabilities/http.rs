@@ -10,12 +10,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::{HeaderName, HeaderValue, Method, StatusCode, header};
+use http::{HeaderValue, Method, StatusCode, header};
 use http_body_util::{BodyExt, Full};
-use pooka_core::address::{Origin, OriginPattern};
+use pooka_core::address::Origin;
 use pooka_core::grants::Reach;
 use pooka_core::lock;
-use pooka_core::plugin::SecretPlacement;
+
 use pooka_core::problem::root_cause;
 use pooka_core::secret::Redactor;
 use tokio::sync::{OnceCell, OwnedMutexGuard};
@@ -143,7 +143,9 @@ impl Sender {
         if !request.body().is_empty() || !request.method().is_safe() {
             *outgoing.body_mut() = Some(request.body().clone().into());
         }
-        self.add_secrets(&origin, &mut outgoing)?;
+        self.access
+            .add_secrets(&origin, &mut outgoing, &self.log)
+            .map_err(|refusal| self.deny(refusal))?;
         let client = self.shared.network.client(reach).await?;
         let _turn = match interval {
             Some(interval) => Some(self.shared.network.pace(&origin, interval).await),
@@ -180,46 +182,6 @@ impl Sender {
         let reach =
             reach.ok_or_else(|| self.not_granted(origin, "is not granted", "allow_http"))?;
         Ok((reach, asked.min_interval_ms.map(|interval| Duration::from_millis(interval.into()))))
-    }
-
-    fn add_secrets(
-        &self,
-        origin: &Origin,
-        request: &mut reqwest::Request,
-    ) -> Result<(), HttpError> {
-        let (grants, requests) = (&self.access.grants, self.access.requests());
-        let own = Some(OriginPattern::Exact(origin.clone()));
-        for asked in
-            requests.secrets.iter().filter(|it| grants.resolve(requests, &it.origin) == own)
-        {
-            let Some(secret) = grants.secrets.get(&asked.name) else {
-                self.log.deny(format!("the plugin's secret `{}` is not set", asked.name));
-                continue;
-            };
-            match &asked.placement {
-                SecretPlacement::Header(credential) => {
-                    let value = format!("{}{}", credential.prefix, secret.expose());
-                    let (Ok(name), Ok(mut value)) =
-                        (HeaderName::try_from(&credential.header), HeaderValue::try_from(value))
-                    else {
-                        return Err(
-                            self.deny(format!("secret `{}` does not fit in a header", asked.name))
-                        );
-                    };
-                    value.set_sensitive(true);
-                    request.headers_mut().insert(name, value);
-                }
-                SecretPlacement::Query(name) => {
-                    request.url_mut().query_pairs_mut().append_pair(name, secret.expose());
-                }
-            }
-        }
-        if !grants.secrets.is_empty() {
-            // An echo of a secret could not be found in a compressed or partial body.
-            request.headers_mut().remove(header::ACCEPT_ENCODING);
-            request.headers_mut().remove(header::RANGE);
-        }
-        Ok(())
     }
 
     pub fn spend(&self, bytes: usize) -> Result<(), HttpError> {

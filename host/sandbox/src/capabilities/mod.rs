@@ -6,6 +6,8 @@
 pub mod http;
 mod key_value;
 pub mod log;
+mod secrets;
+pub mod wasi_config;
 pub mod workspace;
 
 use std::path::{Path, PathBuf};
@@ -111,7 +113,24 @@ impl Context {
     }
 
     pub fn setting(&self, name: &str) -> Option<String> {
-        self.access.as_ref().and_then(|access| access.grants.setting(access.requests(), name))
+        let access = self.access.as_ref()?;
+        let placeholder = access.placeholders().find(|(secret, _)| *secret == name);
+        placeholder
+            .map(|(_, placeholder)| placeholder)
+            .or_else(|| access.grants.setting(access.requests(), name))
+    }
+
+    pub fn settings(&self) -> Vec<(String, String)> {
+        let Some(access) = &self.access else { return Vec::new() };
+        let declared = access.requests().settings.iter().map(|setting| setting.name.as_str());
+        let given = access
+            .grants
+            .settings
+            .keys()
+            .map(String::as_str)
+            .chain(access.placeholders().map(|(name, _)| name));
+        let names: std::collections::BTreeSet<_> = declared.chain(given).collect();
+        names.into_iter().filter_map(|name| Some((name.into(), self.setting(name)?))).collect()
     }
 
     pub fn report_progress(&mut self, message: &str, fraction: Option<f32>) {

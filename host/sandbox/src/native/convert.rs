@@ -75,6 +75,7 @@ fn requests(asked: metadata::Capabilities, settings: Vec<metadata::Setting>) -> 
         },
         key_value: asked.key_value,
         settings: settings.collect(),
+        open: false,
     }
 }
 

@@ -34,6 +34,12 @@ pub struct Native {
 }
 
 impl Native {
+    /// Whether it was written against any version of our contract.
+    pub fn claims(component: &Component) -> bool {
+        let shape = component.component_type();
+        shape.exports(component.engine()).any(|(name, _)| name.starts_with("pooka:plugin/"))
+    }
+
     pub fn link(sandbox: &Sandbox, component: &Component) -> Result<Self> {
         let shape = component.component_type();
         let exported = || shape.exports(&sandbox.engine).map(|(name, _)| name);

@@ -7,7 +7,7 @@ use pooka_core::model::{ChatRequest, Delta, FinishReason, Options, ReplayTarget,
 use pooka_core::plugin::Credential;
 use pooka_core::{Owner, shorten};
 use serde::Serialize;
-use tokio::sync::OwnedSemaphorePermit;
+
 use wasmtime::Store;
 use wasmtime::component::ResourceAny;
 
@@ -112,7 +112,7 @@ struct Instance {
     adapter: wit::Guest,
     meter: Meter,
     /// Last, so that the pool's slot is free before the next holder asks for one.
-    _permit: OwnedSemaphorePermit,
+    _permit: crate::permits::FairPermit,
 }
 
 impl Sandbox {
@@ -162,7 +162,7 @@ impl Sandbox {
         let Kind::Native(super::Native { pre, provider: Some(indices), .. }) = &code.0 else {
             return Err(Fault::Crash("it is not a provider adapter".into()));
         };
-        let permit = self.permits.stream(limits.call_seconds).await?;
+        let permit = self.permits.stream(user, limits.call_seconds).await?;
         let meter = self.meter(user, limits.chunk_cpu_seconds, limits);
         let mut store = Guest::store(&self.engine, self.context(None, limits));
         let instance = meter.run(pre.instantiate_async(&mut store)).await?;

@@ -1,10 +1,13 @@
 //! Pooka's own API.
 
 mod conversations;
+mod hub;
+mod jobs;
 pub mod keys;
 mod models;
 mod plugins;
 mod runs;
+mod skills;
 mod status;
 mod tools;
 
@@ -45,6 +48,13 @@ pub fn managing() -> OpenApiRouter<App> {
         .routes(routes!(plugins::get_plugin, plugins::change_plugin, plugins::remove_plugin))
         .routes(routes!(plugins::roll_plugin_back))
         .routes(routes!(plugins::plugin_log))
+        .routes(routes!(skills::upload_skill, skills::list_skills))
+        .routes(routes!(hub::explore_hub))
+        .routes(routes!(hub::get_pack, hub::change_pack, hub::delete_pack))
+        .routes(routes!(hub::download_pack))
+        .routes(routes!(hub::install_pack))
+        .routes(routes!(jobs::list_jobs))
+        .routes(routes!(jobs::retry_job))
         .routes(routes!(models::list_model_configs, models::create_model))
         .routes(routes!(
             models::get_model_config,

@@ -5,10 +5,11 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use jiff::Timestamp;
 use pooka_catalog::config::Percent;
+use pooka_catalog::hub::{ListingChange, Visibility};
 use pooka_catalog::rollout::{Rehearsal, Tally};
-use pooka_catalog::{Offer, Plugin, PluginChange, View};
+use pooka_catalog::{Material, Offer, Plugin, PluginChange, View};
 use pooka_core::grants::Grants;
-use pooka_core::plugin::{ProviderDescription, Requests};
+use pooka_core::plugin::{Format, PackKind, ProviderDescription, Requests};
 use pooka_core::{Owner, Result};
 use pooka_sandbox::LogLine;
 use pooka_store::installs::Source;
@@ -35,6 +36,10 @@ pub struct UploadQuery {
     dry_run: Option<bool>,
     /// Install an adapter although its rehearsal fails.
     force: Option<bool>,
+    /// In the Hub. A new pack is private, and a new version keeps its pack's.
+    visibility: Option<Visibility>,
+    /// For the Hub, separated by commas.
+    tags: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -56,7 +61,15 @@ pub struct PluginInfo {
     scope: Scope,
     /// `namespace/user`, or `server`.
     owner: String,
+    publisher: String,
+    kind: Option<PackKind>,
+    format: Option<Format>,
     source: Source,
+    /// It does not follow its pack's new versions.
+    pinned: bool,
+    pending_upgrade: Option<PendingUpgrade>,
+    /// Rules of the skill format that it breaks, and what else its author should know.
+    warnings: Vec<String>,
     status: PluginStatus,
     /// Why the last build offered is not the one serving, or why some of its tools are hidden.
     error: Option<String>,
@@ -79,8 +92,16 @@ pub struct PluginInfo {
 pub enum PluginStatus {
     Serving,
     Disabled,
+    TakenDown,
     /// No build of it has ever loaded.
     Failed,
+}
+
+/// A new version that waits for approval.
+#[derive(Serialize, ToSchema)]
+pub struct PendingUpgrade {
+    digest: String,
+    asks_for_more: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -96,7 +117,7 @@ pub struct PluginLog {
     lines: Vec<LogLine>,
 }
 
-/// Install or replace a plugin
+/// Publish a plugin and install it for its author
 ///
 /// Answers once it is usable. Runs in flight keep the build that they started with.
 #[utoipa::path(post, path = "/v1/plugins", tag = "plugins", params(UploadQuery),
@@ -108,20 +129,32 @@ pub async fn upload_plugin(
     caller: Caller,
     request: Request,
 ) -> ApiResult<(StatusCode, Json<PluginInfo>)> {
-    let user = caller.acting_for(None)?;
-    let owner = query.scope.unwrap_or(Scope::User).owner(&caller, user.clone())?;
-    let bytes =
-        body(request, app.catalog.config().sandbox.plugin_mib.get().into(), "sandbox.plugin_mib")
-            .await?;
+    let mib = app.catalog.config().sandbox.plugin_mib.get().into();
+    let binary = Material::Binary(body(request, mib, "sandbox.plugin_mib").await?);
+    publish(&app, &caller, caller.acting_for(None)?, query, binary).await
+}
+
+pub async fn publish(
+    app: &App,
+    caller: &Caller,
+    user: Owner,
+    query: UploadQuery,
+    material: Material,
+) -> ApiResult<(StatusCode, Json<PluginInfo>)> {
+    let (actor, owner) =
+        (caller.actor(), query.scope.unwrap_or(Scope::User).owner(caller, user.clone())?);
+    let build = app.catalog.add_build(&actor, &owner, material).await?;
     let offer = Offer {
         canary_percent: query.canary_percent,
         dry_run: query.dry_run.unwrap_or(false),
         force: query.force.unwrap_or(false),
-        ..Offer::new(owner, query.name, bytes, Source::Upload)
+        ..Offer::new(owner, query.name, build, Source::Upload)
     };
-    let published = app.catalog.install(&caller.actor(), offer).await?;
+    let tags = query.tags.map(|tags| tags.split([',', '，']).map(Into::into).collect());
+    let listing = ListingChange { visibility: query.visibility, tags, taken_down: None };
+    let published = app.catalog.upload(&actor, offer, listing).await?;
     let status = if published.is_new { StatusCode::CREATED } else { StatusCode::OK };
-    Ok((status, Json(PluginInfo::new(&app.catalog.view(&user).await?, &caller, &published.plugin))))
+    Ok((status, Json(PluginInfo::new(&app.catalog.view(&user).await?, caller, &published.plugin))))
 }
 
 /// List the caller's plugins and the server's
@@ -273,13 +306,28 @@ impl PluginInfo {
             name: install.name.clone(),
             scope: Scope::of(&install.owner),
             owner: install.owner.to_string(),
+            publisher: install.publisher.to_string(),
+            kind: about.map(|about| about.kind()),
+            format: about
+                .filter(|about| about.provider.is_some() || !about.tools.is_empty())
+                .map(|about| about.format),
             source: state.source,
+            pinned: state.pinned,
+            pending_upgrade: state.pending.clone().map(|(digest, asks_for_more)| PendingUpgrade {
+                digest: digest.to_string(),
+                asks_for_more,
+            }),
+            warnings: about
+                .and_then(|about| about.skill.as_ref())
+                .map(|skill| skill.warnings.clone())
+                .unwrap_or_default(),
             status: match about {
+                _ if state.taken_down.is_some() => PluginStatus::TakenDown,
                 _ if state.disabled => PluginStatus::Disabled,
                 Some(_) => PluginStatus::Serving,
                 None => PluginStatus::Failed,
             },
-            error: state.error.clone().or(clash),
+            error: state.taken_down.clone().or(state.error.clone()).or(clash),
             version: about.map(|about| about.manifest.version.clone()),
             description: about.map(|about| about.manifest.description.clone()),
             digest: install.digest.as_ref().map(ToString::to_string),

@@ -43,6 +43,10 @@ pub struct RunRequest {
     /// Generation parameters, such as `temperature` and `max_tokens`.
     #[schema(value_type = Option<Object>)]
     parameters: Option<Options>,
+    /// Short for the same key in `parameters`.
+    temperature: Option<f64>,
+    top_p: Option<f64>,
+    max_tokens: Option<u64>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -112,12 +116,24 @@ pub async fn start_run(
         canonical.sort_all_objects();
         idempotency = Some(Idempotency { key, request: Digest::of(canonical.to_string()) });
     }
+    let mut options = request.parameters.unwrap_or_default();
+    let short = [
+        ("temperature", json!(request.temperature)),
+        ("top_p", json!(request.top_p)),
+        ("max_tokens", json!(request.max_tokens)),
+    ];
+    options.extend(
+        short
+            .into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(key, value)| (key.into(), value)),
+    );
     let new = NewRun {
         messages: vec![Message::of_text(Role::User, request.message)],
         conversation_id: request.conversation_id,
         agent: request.agent,
         model: request.model,
-        options: request.parameters.unwrap_or_default(),
+        options,
         max_iterations: request.max_iterations.map(Into::into),
         stream_reasoning: request.stream_reasoning,
         background: request.background.unwrap_or(false),

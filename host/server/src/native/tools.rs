@@ -22,7 +22,8 @@ pub struct ToolList {
 pub struct ToolInfo {
     #[serde(flatten)]
     spec: ToolSpec,
-    plugin: String,
+    /// The plugin or skill that it belongs to, unless it is the server's own.
+    plugin: Option<String>,
 }
 
 /// List the tools that the caller can use
@@ -32,11 +33,9 @@ pub async fn list_tools(
     Query(paging): Query<Paging>,
     User(user): User,
 ) -> ApiResult<Json<ToolList>> {
-    let (tools, next) = paging.of(app.catalog.view(&user).await?.tools())?;
-    let tools = tools.iter().map(|tool| ToolInfo {
-        spec: ToolSpec::clone(tool.spec()),
-        plugin: tool.plugin.install.name.clone(),
-    });
+    let (tools, next) = paging.of(Toolbox::new(app.catalog.view(&user).await?).offered())?;
+    let tools =
+        tools.into_iter().map(|(spec, plugin)| ToolInfo { spec: ToolSpec::clone(&spec), plugin });
     Ok(Json(ToolList { tools: tools.collect(), next }))
 }
 

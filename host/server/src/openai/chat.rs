@@ -10,11 +10,11 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt};
 use pooka_agent::{NewRun, Started};
 use pooka_catalog::models::Purpose;
-use pooka_core::event::Event;
+use pooka_core::event::{Event, RunStatus};
 use pooka_core::message::Role;
 use pooka_core::model::{ChatRequest, Delta, FinishReason, Model};
 use pooka_core::tool::portable_name;
-use pooka_core::{Owner, Result};
+use pooka_core::{Owner, Problem, Result};
 
 use super::request::{Completion, invalid};
 use super::response::Writer;
@@ -135,6 +135,9 @@ async fn from_agent(
                     Event::Reasoning { text } => yield Delta::Reasoning(text),
                     Event::ToolCall { .. } => needs_break = has_spoken,
                     Event::RunFailed { error } => Err(error)?,
+                    Event::RunFinished { status: RunStatus::Cancelled, .. } => {
+                        Err(Problem::new(409, "run_cancelled", "the run was cancelled before its answer was whole; ask again"))?;
+                    }
                     Event::RunFinished { usage, cut_short, .. } => {
                         yield Delta::Usage(usage);
                         yield Delta::Finish(match cut_short.as_deref() {

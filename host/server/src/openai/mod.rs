@@ -81,7 +81,7 @@ async fn list_models(
 }
 
 /// Read one model or agent
-#[utoipa::path(get, path = "/v1/models/{name}", tag = "openai", params(("name" = String, Path)), responses((status = 200, body = Object)))]
+#[utoipa::path(get, path = "/v1/models/{*name}", tag = "openai", params(("name" = String, Path)), responses((status = 200, body = Object)))]
 async fn get_model(
     State(app): State<App>,
     Path(name): Path<String>,

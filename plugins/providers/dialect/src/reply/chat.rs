@@ -205,10 +205,22 @@ fn finish_reason(reason: &str) -> Result<Option<FinishReason>, Failure> {
     Ok(Some(match reason.to_ascii_lowercase().as_str() {
         "" | "null" => return Ok(None),
         "stop" | "eos" | "end_turn" | "stop_sequence" => FinishReason::Stop,
-        "length" | "max_tokens" | "model_context_window_exceeded" => FinishReason::Length,
+        "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => {
+            FinishReason::Length
+        }
         "tool_calls" | "function_call" | "tool_use" => FinishReason::ToolCalls,
-        "content_filter" | "sensitive" | "safety" => FinishReason::Filtered,
-        "error" | "network_error" | "insufficient_system_resource" | "abort" | "aborted" => {
+        "sensitive" | "safety" | "recitation" | "prohibited_content" | "blocklist" | "spii" => {
+            FinishReason::Filtered
+        }
+        filter if filter.starts_with("content_filter") => FinishReason::Filtered,
+        "error"
+        | "network_error"
+        | "insufficient_system_resource"
+        | "abort"
+        | "aborted"
+        | "timeout"
+        | "cancelled"
+        | "malformed_function_call" => {
             let message = format!("the provider broke off its reply ({reason})");
             return Err(Failure::new(FailureKind::Retry(None), message));
         }

@@ -1,0 +1,242 @@
+//! Skills as the model meets them: a list of names in the prompt, and tools to read more.
+//!
+//! A skill is loaded while its `read_skill` result is among the messages sent to the model, so that
+//! needs no state of its own and survives a resume.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::sync::{Arc, LazyLock};
+
+use async_trait::async_trait;
+use pooka_catalog::pack::{PLUGIN_FILE, SKILL_FILE, instructions};
+use pooka_catalog::{ArgumentCheck, View};
+use pooka_core::message::{Message, Role, ToolCall};
+use pooka_core::plugin::{Description, Skill};
+use pooka_core::tool::{Progress, Tool, ToolOutput, ToolSpec};
+use pooka_core::{Owner, Problem, Result, shorten};
+use serde_json::{Value, json};
+
+use crate::shortlist::shortlist;
+
+pub const READ_SKILL: &str = "read_skill";
+pub const READ_FILE: &str = "read_skill_file";
+pub const SEARCH: &str = "search_skills";
+
+/// About 16,000 tokens of English, three times what the format advises for a whole skill.
+const PAGE_CHARACTERS: usize = 64_000;
+const LISTED_DESCRIPTION_CHARACTERS: usize = 400;
+const LISTED_FILES: usize = 100;
+
+static TOOLS: LazyLock<[(Arc<ToolSpec>, Result<ArgumentCheck, String>); 3]> = LazyLock::new(|| {
+    let text = json!({"type": "string"});
+    let offset = json!({"type": "integer", "minimum": 0});
+    [
+        (
+            READ_SKILL,
+            "Loads a skill's instructions and tools.",
+            json!({"skill_name": text}),
+            json!(["skill_name"]),
+        ),
+        (
+            READ_FILE,
+            "Reads one of a skill's files.",
+            json!({"skill_name": text, "path": text, "offset": offset}),
+            json!(["skill_name", "path"]),
+        ),
+        (
+            SEARCH,
+            "Finds skills that are not listed, by keywords.",
+            json!({"query": text}),
+            json!(["query"]),
+        ),
+    ]
+    .map(|(name, description, properties, required)| {
+        let input_schema =
+            json!({"type": "object", "properties": properties, "required": required});
+        let check = ArgumentCheck::new(&input_schema);
+        let spec = ToolSpec {
+            name: name.into(),
+            description: description.into(),
+            input_schema,
+            read_only: true,
+            extra: Default::default(),
+        };
+        (Arc::new(spec), check)
+    })
+});
+
+pub struct SkillTool {
+    view: View,
+    index: usize,
+}
+
+impl SkillTool {
+    pub fn find(view: &View, name: &str) -> Option<Self> {
+        TOOLS
+            .iter()
+            .position(|(spec, _)| spec.name == name)
+            .map(|index| Self { view: view.clone(), index })
+    }
+
+    async fn try_call(&self, arguments: &Value) -> Result<String> {
+        let text = |key: &str| arguments[key].as_str().unwrap_or_default();
+        if self.spec().name == SEARCH {
+            let found = matching(&self.view, text("query"), 10);
+            return Ok(if found.is_empty() {
+                "No skill matches; try other words, or English.".into()
+            } else {
+                listed(&found)
+            });
+        }
+        let (name, about, skill) = self.skill(text("skill_name")).await?;
+        let offset = arguments["offset"].as_f64().unwrap_or(0.0) as usize;
+        if self.spec().name == READ_FILE {
+            return self.read(name, skill, text("path").trim_start_matches("./"), offset).await;
+        }
+        let mut loaded = self.read(name, skill, SKILL_FILE, 0).await?;
+        let files: Vec<_> = attachments(skill).take(LISTED_FILES).collect();
+        if !files.is_empty() {
+            let _ = write!(
+                loaded,
+                "\n\nFiles for {READ_FILE} (scripts can be read but not run): {}",
+                files.join(", ")
+            );
+        }
+        let tools: Vec<_> = about.tools.iter().map(|tool| tool.name.as_str()).collect();
+        if !tools.is_empty() {
+            let _ = write!(loaded, "\n\nTools now available: {}", tools.join(", "));
+        }
+        Ok(loaded)
+    }
+
+    async fn skill(&self, wanted: &str) -> Result<(&str, &Description, &Skill)> {
+        let Some((plugin, about, skill)) = self.view.skill(wanted) else {
+            let near: Vec<_> =
+                matching(&self.view, wanted, 5).into_iter().map(|(name, _)| name).collect();
+            let choose = if near.is_empty() {
+                "use a name from the list".into()
+            } else {
+                format!("did you mean: {}", near.join(", "))
+            };
+            return Err(Problem::new(
+                404,
+                "skill_not_found",
+                format!("there is no skill `{}`; {choose}", shorten(wanted, 80)),
+            ));
+        };
+        self.view.catalog.grants_now(plugin, &self.view.user).await?;
+        Ok((&plugin.install.name, about, skill))
+    }
+
+    async fn read(&self, name: &str, skill: &Skill, path: &str, offset: usize) -> Result<String> {
+        let file = skill.files.get(path).ok_or_else(|| {
+            let files = attachments(skill).take(LISTED_FILES).collect::<Vec<_>>().join(", ");
+            Problem::invalid(format!(
+                "skill `{name}` has no file `{}`; it has: {files}",
+                shorten(path, 200)
+            ))
+        })?;
+        let bytes = self.view.catalog.blob(&file.digest).await?;
+        let text = match path {
+            SKILL_FILE => &instructions(&bytes),
+            _ => str::from_utf8(&bytes).map_err(|_| {
+                Problem::invalid(format!("`{path}` is not UTF-8 text, so it cannot be read"))
+            })?,
+        };
+        let mut rest = text.trim_start_matches('\u{feff}').chars().skip(offset);
+        let mut page: String = rest.by_ref().take(PAGE_CHARACTERS).collect();
+        if rest.next().is_some() {
+            let _ = write!(
+                page,
+                "\n\n[More follows: call {READ_FILE} with path {path} and offset {}.]",
+                offset + PAGE_CHARACTERS
+            );
+        }
+        Ok(page.replace("\r\n", "\n"))
+    }
+}
+
+#[async_trait]
+impl Tool for SkillTool {
+    fn spec(&self) -> &Arc<ToolSpec> {
+        &TOOLS[self.index].0
+    }
+
+    fn check(&self, arguments: &Value) -> Result<(), String> {
+        TOOLS[self.index].1.as_ref()?.check(arguments)
+    }
+
+    async fn call(&self, _: &Owner, arguments: &Value, _: Progress) -> ToolOutput {
+        self.try_call(arguments)
+            .await
+            .map_or_else(|problem| ToolOutput::error(problem.to_string()), ToolOutput::text)
+    }
+}
+
+/// The system prompt's section on skills. With too many to list, the latest user messages choose.
+pub fn prompt_section(view: &View, messages: &[Arc<Message>]) -> String {
+    let (all, most) = (described(view), view.config().runs.skills_in_prompt as usize);
+    if all.is_empty() {
+        return String::new();
+    }
+    let heading = format!(
+        "\n\nSkills hold instructions for particular tasks. Only if one fits, load it with {READ_SKILL}."
+    );
+    if all.len() <= most {
+        return format!("{heading}\n{}", listed(&all));
+    }
+    let asked = messages.iter().rev().filter(|message| message.role == Role::User).take(2);
+    let query = asked.map(|message| message.text()).collect::<Vec<_>>().join("\n");
+    format!(
+        "{heading} There are {}; {SEARCH} finds others.\n{}",
+        all.len(),
+        listed(&matching(view, &query, most))
+    )
+}
+
+/// The skill that a call loads, by its own name.
+pub fn loaded_by(view: &View, call: &ToolCall) -> Option<String> {
+    let arguments = Some(call).filter(|call| call.name == READ_SKILL)?.parse_arguments().ok()?;
+    Some(view.skill(arguments.get("skill_name")?.as_str()?)?.0.install.name.clone())
+}
+
+pub fn loaded(view: &View, prompt: &[Arc<Message>]) -> BTreeSet<String> {
+    let results = || prompt.iter().filter_map(|message| message.tool_result());
+    let succeeded =
+        |call: &&ToolCall| results().any(|result| result.call_id == call.id && !result.is_error);
+    let calls = prompt
+        .iter()
+        .flat_map(|message| message.tool_calls())
+        .filter(|call| call.name == READ_SKILL);
+    calls.filter(succeeded).filter_map(|call| loaded_by(view, call)).collect()
+}
+
+fn attachments(skill: &Skill) -> impl Iterator<Item = &str> {
+    skill.files.keys().map(String::as_str).filter(|path| ![SKILL_FILE, PLUGIN_FILE].contains(path))
+}
+
+fn described(view: &View) -> Vec<(&str, &str)> {
+    view.skills()
+        .map(|(plugin, about, _)| {
+            (plugin.install.name.as_str(), about.manifest.description.as_str())
+        })
+        .collect()
+}
+
+fn matching<'a>(view: &'a View, query: &str, most: usize) -> Vec<(&'a str, &'a str)> {
+    let all = described(view);
+    shortlist(query, &all, most).into_iter().map(|index| all[index]).collect()
+}
+
+fn listed(skills: &[(&str, &str)]) -> String {
+    let line = |(name, description): &(&str, &str)| {
+        format!("- {name}: {}", shorten(description, LISTED_DESCRIPTION_CHARACTERS))
+    };
+    skills.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Whether there is more to read than loading the skill gives.
+pub fn has_more(skill: &Skill) -> bool {
+    attachments(skill).next().is_some()
+        || skill.files.get(SKILL_FILE).is_some_and(|file| file.size > PAGE_CHARACTERS as u64)
+}

@@ -1,0 +1,130 @@
+//! Brings installed copies in line with their pack: an upgrade, or a takedown.
+//!
+//! It compares each copy with the listing as it is now, so it is safe to repeat. A copy that is not
+//! pinned takes a new version by itself, unless that asks for more; then it waits for approval.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use pooka_core::{Owner, Problem, Result};
+use pooka_store::hub::Listing;
+use pooka_store::installs::{InstallState, Source};
+use pooka_store::jobs::{Job, Worker};
+
+use crate::builds::SWEEP_INTERVAL;
+use crate::{Actor, Catalog, Offer};
+
+const FOLLOW: &str = "hub.follow";
+const SWEEP: &str = "builds.sweep";
+
+pub fn job(listing: &Listing) -> Job {
+    Job::new(&listing.publisher, FOLLOW, listing.name.as_str().into())
+}
+
+pub async fn start_jobs(catalog: &Arc<Catalog>) -> Result<()> {
+    let mut sweep = Job::new(&Owner::server(), SWEEP, Default::default());
+    sweep.id = SWEEP.into();
+    sweep.due_at += SWEEP_INTERVAL.as_millis() as i64;
+    catalog.store.enqueue(&sweep).await?;
+    tokio::spawn(catalog.store.clone().work(catalog.clone()));
+    Ok(())
+}
+
+#[async_trait]
+impl Worker for Catalog {
+    async fn work(self: Arc<Self>, job: Job) -> Result<Option<Duration>> {
+        match job.kind.as_str() {
+            SWEEP => self.sweep().await.map(|()| Some(SWEEP_INTERVAL)),
+            FOLLOW => match self
+                .store
+                .listing(&job.owner, job.payload.as_str().unwrap_or_default())
+                .await?
+            {
+                Some(listing) => self.follow_listing(&listing, Some(&job)).await.map(|()| None),
+                None => Ok(None),
+            },
+            other => {
+                Err(Problem::invalid(format!("this version has no job `{other}`; upgrade it")))
+            }
+        }
+    }
+}
+
+impl Catalog {
+    pub(super) async fn follow_listing(&self, listing: &Listing, job: Option<&Job>) -> Result<()> {
+        let installers = self.store.installers_of(listing).await?;
+        for (done, installer) in installers.iter().enumerate() {
+            self.follow_copy(listing, installer).await?;
+            if let Some(job) = job.filter(|_| done % 50 == 49) {
+                self.store.report_progress(job, (100 * done / installers.len()) as i64).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn follow_copy(&self, listing: &Listing, installer: &Owner) -> Result<()> {
+        // Read again, under the lock, so that a slow job cannot undo a takedown that overtook it.
+        let publishing = self.publishing.lock().await;
+        let Some(listing) = &self.store.listing(&listing.publisher, &listing.name).await? else {
+            return Ok(());
+        };
+        self.amend(listing, installer, |state| state.taken_down.clone_from(&listing.taken_down))
+            .await?;
+        drop(publishing);
+
+        let Some(plugin) = self.shelf(installer).await?.plugins.get(&listing.name).cloned() else {
+            return Ok(());
+        };
+        let (install, offered) = (&plugin.install, listing.public && listing.taken_down.is_none());
+        if !offered
+            || install.state.pinned
+            || install.publisher == *installer
+            || install.digest == listing.latest
+        {
+            return self.amend(listing, installer, |state| state.pending = None).await;
+        }
+        let build = self.version(listing, None).await?;
+        let more = plugin.asked_beyond(&build);
+        if !more.is_empty() {
+            return self
+                .amend(listing, installer, |state| {
+                    state.pending = Some((build.digest.clone(), more))
+                })
+                .await;
+        }
+        let offer = Offer {
+            publisher: listing.publisher.clone(),
+            replacing: install.digest.clone(),
+            ..Offer::new(installer.clone(), Some(listing.name.clone()), build, Source::Hub)
+        };
+        match self.install(&Actor::system("hub"), offer).await {
+            Err(refusal) if refusal.status < 500 => {
+                let error = format!("the new version was not installed: {refusal}");
+                self.amend(listing, installer, |state| state.error = Some(error)).await
+            }
+            other => other.map(drop),
+        }
+    }
+
+    async fn amend(
+        &self,
+        listing: &Listing,
+        installer: &Owner,
+        change: impl FnOnce(&mut InstallState),
+    ) -> Result<()> {
+        let _changing = self.changing.lock().await;
+        let shelf = self.shelf(installer).await?;
+        let copy = shelf.plugins.get(&listing.name).filter(|plugin| {
+            plugin.install.publisher == listing.publisher
+                && matches!(plugin.install.state.source, Source::Upload | Source::Hub)
+        });
+        let Some(plugin) = copy else { return Ok(()) };
+        let mut install = plugin.install.clone();
+        change(&mut install.state);
+        if install != plugin.install {
+            self.save(&shelf, install, plugin.build.clone()).await?;
+        }
+        Ok(())
+    }
+}

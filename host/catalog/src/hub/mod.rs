@@ -1,0 +1,316 @@
+//! The Hub: what users publish, and what others may install from it.
+//!
+//! Every upload is a version of its publisher's pack, private until they say otherwise. A pack enters
+//! nobody's agent until they install it, and installing grants nothing by itself.
+
+mod follow;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use pooka_core::grants::Grants;
+use pooka_core::{Owner, Problem, Result, now_millis, shorten};
+use pooka_store::hub::Listing;
+use pooka_store::installs::Source;
+use serde::Deserialize;
+use serde_json::json;
+use utoipa::ToSchema;
+
+pub(crate) use follow::start_jobs;
+
+use crate::{Actor, Build, Catalog, Offer, Published, pack};
+
+const MAX_TAGS: usize = 20;
+const MAX_TAG_CHARACTERS: usize = 40;
+
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Visibility {
+    Private,
+    Public,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListingChange {
+    pub visibility: Option<Visibility>,
+    pub tags: Option<Vec<String>>,
+    /// For an admin: the reason to take it down, installed copies included. `""` restores it.
+    pub taken_down: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Installation {
+    /// A version's number, its digest or the start of that. The latest by default.
+    pub version: Option<String>,
+    /// Whether to stay on this version. True by default when one is named, and always for the server.
+    pub pin: Option<bool>,
+    /// Nothing is granted but this.
+    pub grants: Option<Grants>,
+    /// The digest of a version that asks for more than the installed one, to accept it.
+    pub approve: Option<String>,
+}
+
+impl Catalog {
+    /// Publishes a build as its owner's newest version, and installs it for them.
+    pub async fn upload(
+        &self,
+        actor: &Actor,
+        offer: Offer,
+        change: ListingChange,
+    ) -> Result<Published> {
+        let (name, build) = (offer.name()?, offer.build.clone());
+        let before = self.store.listing(&offer.owner, &name).await?;
+        if before.as_ref().is_some_and(|it| it.taken_down.is_some())
+            || self.store.is_taken_down(&build.digest).await?
+        {
+            return Err(taken_down(&name));
+        }
+        let before = before.filter(|before| before.latest.is_some());
+        let about = &build.description;
+        let own_tags =
+            about.skill.as_ref().map(|skill| skill.tags.clone()).filter(|tags| !tags.is_empty());
+        let mut listing = Listing {
+            publisher: offer.owner.clone(),
+            name,
+            kind: about.kind(),
+            public: before.as_ref().is_some_and(|before| before.public),
+            description: one_line(&about.manifest.description, 1024),
+            tags: own_tags.or(before.map(|before| before.tags)).unwrap_or_default(),
+            latest: Some(build.digest.clone()),
+            taken_down: None,
+            updated_at: now_millis(),
+        };
+        apply(&mut listing, change)?;
+        let dry_run = offer.dry_run;
+        let published = self.install(actor, offer).await?;
+        if !dry_run {
+            // An admin may have acted while it was rehearsed.
+            let _publishing = self.publishing.lock().await;
+            listing.taken_down = self
+                .store
+                .listing(&listing.publisher, &listing.name)
+                .await?
+                .and_then(|now| now.taken_down);
+            self.store
+                .put_listing(
+                    &listing,
+                    &one_line(&about.manifest.version, 64),
+                    &follow::job(&listing),
+                )
+                .await?;
+        }
+        Ok(published)
+    }
+
+    /// A pack that this user may see. Any other is simply not found.
+    pub async fn listing(
+        &self,
+        actor: &Actor,
+        user: &Owner,
+        publisher: &Owner,
+        name: &str,
+    ) -> Result<Listing> {
+        let visible = |listing: &Listing| {
+            let own = listing.publisher == *user || actor.is_admin && listing.publisher.is_server();
+            listing.latest.is_some()
+                && (own || listing.public && (listing.taken_down.is_none() || actor.is_admin))
+        };
+        self.store.listing(publisher, name).await?.filter(visible).ok_or_else(|| no_such_pack(name))
+    }
+
+    /// The version with this number or this start of a digest, or the latest.
+    pub async fn version(&self, listing: &Listing, wanted: Option<&str>) -> Result<Arc<Build>> {
+        let mut digest = listing.latest.clone();
+        if let Some(wanted) =
+            wanted.map(|wanted| wanted.trim().trim_start_matches("sha256:").to_lowercase())
+        {
+            let mut versions = self.store.versions(listing).await?.into_iter();
+            let found = versions.find(|it| {
+                it.number.to_string() == wanted
+                    || wanted.len() >= 8 && it.digest.as_str().starts_with(&wanted)
+            });
+            digest = found.map(|version| version.digest);
+        }
+        let build = match digest {
+            Some(digest) => self.stored_build(&digest).await?,
+            None => None,
+        };
+        let detail = || {
+            format!(
+                "`{}` has no such version; its detail lists their numbers and digests",
+                listing.name
+            )
+        };
+        build.ok_or_else(|| Problem::new(404, "version_not_found", detail()))
+    }
+
+    /// A version as its author could upload it again: a zip for a skill, or else the binary.
+    pub async fn download(&self, listing: &Listing, build: &Build) -> Result<Bytes> {
+        let Some(skill) = &build.description.skill else { return self.blob(&build.digest).await };
+        let mut files = std::collections::BTreeMap::new();
+        for (path, file) in &skill.files {
+            files.insert(path.clone(), self.blob(&file.digest).await?);
+        }
+        let name = listing.name.clone();
+        Ok(tokio::task::spawn_blocking(move || pack::to_zip(&name, &files))
+            .await
+            .map_err(Problem::internal)??
+            .into())
+    }
+
+    pub async fn install_listed(
+        &self,
+        actor: &Actor,
+        owner: &Owner,
+        listing: &Listing,
+        asked: Installation,
+    ) -> Result<Published> {
+        if listing.taken_down.is_some() {
+            return Err(taken_down(&listing.name));
+        }
+        let build = self.version(listing, asked.version.as_deref()).await?;
+        let current = self.shelf(owner).await?.plugins.get(&listing.name).cloned();
+        let current = current.filter(|current| current.install.publisher == listing.publisher);
+        let more = current.map(|current| current.asked_beyond(&build)).unwrap_or_default();
+        if !more.is_empty() && asked.approve.as_deref() != Some(build.digest.as_str()) {
+            let detail = format!(
+                "this version also asks to {}; to accept it, send its digest as `approve`",
+                more.join(", and to ")
+            );
+            return Err(Problem::new(409, "approval_required", detail)
+                .with("asks_for_more", more)
+                .with("digest", build.digest.as_str()));
+        }
+        let offer = Offer {
+            publisher: listing.publisher.clone(),
+            // Or its publisher could send new code to every user.
+            pinned: owner.is_server() || asked.pin.unwrap_or(asked.version.is_some()),
+            grants: asked.grants,
+            ..Offer::new(owner.clone(), Some(listing.name.clone()), build, Source::Hub)
+        };
+        self.install(actor, offer).await
+    }
+
+    pub async fn change_listing(
+        &self,
+        actor: &Actor,
+        user: &Owner,
+        publisher: &Owner,
+        name: &str,
+        change: ListingChange,
+    ) -> Result<Listing> {
+        let publishing = self.publishing.lock().await;
+        let moderating = change.taken_down.is_some();
+        let mut listing = match &change {
+            // Whatever its publisher has since done to hide it.
+            ListingChange { taken_down: Some(_), visibility: None, tags: None }
+                if actor.is_admin =>
+            {
+                self.store.listing(publisher, name).await?.ok_or_else(|| no_such_pack(name))?
+            }
+            _ => self.own_listing(actor, user, publisher, name).await?,
+        };
+        if moderating && !actor.is_admin {
+            return Err(Problem::forbidden(
+                "only an admin takes a pack down; make yours private, or delete it",
+            ));
+        }
+        let detail = json!({"visibility": change.visibility, "taken_down": change.taken_down});
+        apply(&mut listing, change)?;
+        self.store.put_listing(&listing, "", &follow::job(&listing)).await?;
+        drop(publishing);
+        if moderating {
+            self.follow_listing(&listing, None).await?;
+        }
+        self.audit(publisher, actor, "pack.changed", name, detail).await;
+        Ok(listing)
+    }
+
+    /// Deletes every version, and uninstalls it for its publisher. Others keep the copies they installed.
+    pub async fn delete_listing(
+        &self,
+        actor: &Actor,
+        user: &Owner,
+        publisher: &Owner,
+        name: &str,
+    ) -> Result<()> {
+        let publishing = self.publishing.lock().await;
+        let listing = Listing {
+            latest: None,
+            public: false,
+            ..self.own_listing(actor, user, publisher, name).await?
+        };
+        self.store.put_listing(&listing, "", &follow::job(&listing)).await?;
+        drop(publishing);
+        let shelf = self.shelf(publisher).await?;
+        let install = shelf.plugins.get(name).map(|plugin| &plugin.install);
+        if install.is_some_and(|it| {
+            it.publisher == *publisher && matches!(it.state.source, Source::Upload | Source::Hub)
+        }) {
+            self.remove_plugin(actor, publisher, name, Source::Upload).await?;
+        }
+        self.audit(publisher, actor, "pack.deleted", name, json!({})).await;
+        Ok(())
+    }
+
+    async fn own_listing(
+        &self,
+        actor: &Actor,
+        user: &Owner,
+        publisher: &Owner,
+        name: &str,
+    ) -> Result<Listing> {
+        let listing = self.listing(actor, user, publisher, name).await?;
+        if listing.publisher != *user && !(actor.is_admin && publisher.is_server()) {
+            return Err(Problem::forbidden(
+                "only its publisher can change a pack; download it and publish your own",
+            ));
+        }
+        if listing.taken_down.is_some() { Err(taken_down(name)) } else { Ok(listing) }
+    }
+}
+
+fn apply(listing: &mut Listing, change: ListingChange) -> Result<()> {
+    if let Some(visibility) = change.visibility {
+        listing.public = visibility == Visibility::Public;
+    }
+    if let Some(tags) = change.tags {
+        let tags: std::collections::BTreeSet<_> = tags
+            .iter()
+            .map(|tag| tag.trim().to_lowercase())
+            .filter(|tag| !tag.is_empty())
+            .collect();
+        let is_bad = |tag: &String| {
+            tag.chars().count() > MAX_TAG_CHARACTERS
+                || tag.contains(|it: char| it == ',' || it.is_control())
+        };
+        if tags.len() > MAX_TAGS || tags.iter().any(is_bad) {
+            return Err(Problem::invalid(format!(
+                "send up to {MAX_TAGS} tags of up to {MAX_TAG_CHARACTERS} characters, without commas"
+            )));
+        }
+        listing.tags = tags.into_iter().collect();
+    }
+    if let Some(reason) = change.taken_down {
+        listing.taken_down = Some(one_line(&reason, 500)).filter(|reason| !reason.is_empty());
+    }
+    Ok(())
+}
+
+fn one_line(text: &str, characters: usize) -> String {
+    shorten(text.trim(), characters).replace(char::is_control, " ")
+}
+
+fn no_such_pack(name: &str) -> Problem {
+    Problem::new(
+        404,
+        "pack_not_found",
+        format!("that publisher has no pack `{}`; `GET /v1/hub` lists them", shorten(name, 80)),
+    )
+}
+
+pub(crate) fn taken_down(name: &str) -> Problem {
+    Problem::new(403, "taken_down", format!("an admin took `{name}` down; ask one about it"))
+}

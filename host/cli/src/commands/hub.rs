@@ -1,0 +1,183 @@
+//! `pooka hub`.
+
+use std::io::IsTerminal;
+
+use anyhow::{Context, Result, ensure};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::plugin::{GrantFlags, describe_install};
+use crate::client::{Client, ServerOptions};
+use crate::terminal::{plain, say, table};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    server: ServerOptions,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Find public packs
+    Search {
+        words: Vec<String>,
+        #[arg(long)]
+        tag: Option<String>,
+        /// List your own instead, private ones too
+        #[arg(long)]
+        mine: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Show a pack, its versions and what it asks for
+    Show {
+        /// PUBLISHER/NAME
+        pack: String,
+    },
+    /// Install or upgrade a pack, after showing what it asks for
+    Install(Box<Install>),
+    /// Go back to the version before, and stay on it
+    Rollback { name: String },
+    /// Remove a pack with its grants and data
+    Uninstall { name: String },
+}
+
+#[derive(clap::Args)]
+struct Install {
+    /// PUBLISHER/NAME
+    pack: String,
+    /// A version's number or digest, to stay on
+    #[arg(long)]
+    version: Option<String>,
+    /// Grant all that it asks for by name, beside any grants below
+    #[arg(long)]
+    grant_requested: bool,
+    #[command(flatten)]
+    grants: GrantFlags,
+    /// Install it for everyone; takes an admin key
+    #[arg(long)]
+    for_everyone: bool,
+    /// Do not ask before accepting a pack that asks for anything
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    let client = arguments.server.connect()?;
+    match arguments.command {
+        Command::Search { words, tag, mine, json } => {
+            let query = [
+                ("q", Some(words.join(" "))),
+                ("tag", tag),
+                ("mine", Some(mine.to_string())),
+                ("limit", Some("100".into())),
+            ];
+            let found = client.json(client.request(Method::GET, &["hub"]).query(&query)).await?;
+            let mut packs = found["packs"].as_array().cloned().unwrap_or_default();
+            for pack in &mut packs {
+                pack["pack"] =
+                    format!("{}/{}", plain(&pack["publisher"]), plain(&pack["name"])).into();
+            }
+            if json {
+                say(found.to_string())
+            } else {
+                table(&packs, &["pack", "kind", "tags", "description"])
+            }
+        }
+        Command::Show { pack } => {
+            let detail = show(&client, &pack, None).await?;
+            table(
+                detail["versions"].as_array().map_or(&[], Vec::as_slice),
+                &["number", "label", "created_at", "digest"],
+            );
+        }
+        Command::Install(install) => self::install(&client, *install).await?,
+        Command::Rollback { name } => {
+            describe_install(
+                "Rolled back",
+                &client.json(client.request(Method::POST, &["plugins", &name, "rollback"])).await?,
+            );
+        }
+        Command::Uninstall { name } => {
+            client.send(client.request(Method::DELETE, &["plugins", &name])).await?;
+            say(format!("Removed {name}."));
+        }
+    }
+    Ok(())
+}
+
+fn split(pack: &str) -> Result<(&str, &str)> {
+    pack.rsplit_once('/')
+        .with_context(|| format!("write `PUBLISHER/{pack}`, as `pooka hub search` shows it"))
+}
+
+async fn show(client: &Client, pack: &str, version: Option<&str>) -> Result<Value> {
+    let (publisher, name) = split(pack)?;
+    let detail = client
+        .json(client.request(Method::GET, &["hub", publisher, name]).query(&[("version", version)]))
+        .await?;
+    let tools: Value =
+        detail["tools"].as_array().into_iter().flatten().map(|tool| tool["name"].clone()).collect();
+    say(format!(
+        "{pack} ({}): {}\nTools: {}",
+        plain(&detail["kind"]),
+        plain(&detail["description"]),
+        plain(&tools)
+    ));
+    for wish in detail["asks_to"].as_array().into_iter().flatten() {
+        say(format!("It asks to {}.", plain(wish)));
+    }
+    Ok(detail)
+}
+
+async fn install(client: &Client, install: Install) -> Result<()> {
+    let detail = show(client, &install.pack, install.version.as_deref()).await?;
+    let mut grants = install.grants.into_json()?;
+    for (key, value) in detail["suggested_grants"].as_object().into_iter().flatten() {
+        if install.grant_requested && grants[key].is_null() {
+            grants[key] = value.clone();
+        }
+    }
+    let is_granting = grants
+        .as_object()
+        .into_iter()
+        .flatten()
+        .any(|(_, value)| !value.is_null() && *value != json!({}));
+    if detail["asks_to"] != json!([]) {
+        confirm(install.yes)?;
+    }
+    // By digest, so that what is installed is what was shown.
+    let mut asked = json!({"version": detail["digest"], "pin": install.version.is_some(), "grants": is_granting.then_some(grants)});
+    let (publisher, name) = split(&install.pack)?;
+    let send = |asked: &Value| {
+        let request = client.request(Method::POST, &["hub", publisher, name, "install"]);
+        client
+            .json(request.query(&[("scope", install.for_everyone.then_some("server"))]).json(asked))
+    };
+    let mut installed = send(&asked).await;
+    if let Some(problem) =
+        installed.as_ref().err().and_then(|error| error.downcast_ref::<pooka_core::Problem>())
+        && let Some(more) = problem.members.get("asks_for_more")
+    {
+        say(format!("New in this version: it asks to {}.", plain(more)));
+        confirm(install.yes)?;
+        asked["approve"] = detail["digest"].clone();
+        installed = send(&asked).await;
+    }
+    describe_install("Installed", &installed?);
+    Ok(())
+}
+
+fn confirm(already: bool) -> Result<()> {
+    if already {
+        return Ok(());
+    }
+    ensure!(std::io::stdin().is_terminal(), "nothing was installed; pass --yes to accept");
+    eprint!("Go on? [y/N] ");
+    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
+    ensure!(answer.trim_start().starts_with(['y', 'Y']), "nothing was installed");
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! `pooka plugin`: the author's kit.
+
+mod dev;
+mod local;
+mod project;
+mod remote;
+mod scaffold;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+pub use remote::{GrantFlags, describe_install};
+
+use crate::client::ServerOptions;
+use crate::terminal::say;
+use project::Project;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+struct Target {
+    /// A project's folder, a skill's folder or zip, or a .wasm file
+    #[arg(default_value = ".")]
+    path: PathBuf,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Make a project for a tool, a skill or a provider adapter
+    New(scaffold::Arguments),
+    /// Build a project into plugin.wasm
+    Build(Target),
+    /// Call a tool in the real sandbox, with no server
+    Call(local::Call),
+    /// Rebuild and reload on the server at every save, and show the plugin's log
+    Dev {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        server: ServerOptions,
+    },
+    /// Show a plugin's manifest, tools and requests
+    Inspect {
+        #[command(flatten)]
+        target: Target,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Check a plugin or skill strictly
+    Lint(Target),
+    /// Build if needed, publish to the Hub and install for yourself
+    Publish {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        options: remote::PublishOptions,
+        #[command(flatten)]
+        server: ServerOptions,
+    },
+    /// List the plugins and skills installed for you
+    List(ServerOptions),
+    /// Set an installed plugin's grants, secrets and settings
+    Grant(remote::Grant),
+    /// Show an installed plugin's latest log lines
+    Logs {
+        name: String,
+        /// Go on showing new lines
+        #[arg(long, short)]
+        follow: bool,
+        #[command(flatten)]
+        server: ServerOptions,
+    },
+}
+
+pub async fn run(arguments: Arguments) -> Result<()> {
+    match arguments.command {
+        Command::New(arguments) => scaffold::run(arguments),
+        Command::Build(Target { path }) => {
+            let built = Project::open(&path)?.build().await?;
+            say(format!("Built {} ({} KiB).", built.display(), built.metadata()?.len() / 1024));
+            Ok(())
+        }
+        Command::Call(call) => local::call(call).await,
+        Command::Dev { target, server } => dev::run(&target.path, &server.connect()?).await,
+        Command::Inspect { target, json } => local::inspect(&target.path, json).await,
+        Command::Lint(Target { path }) => local::lint(&path).await,
+        Command::Publish { target, options, server } => {
+            remote::publish(&server.connect()?, &target.path, &options).await.map(drop)
+        }
+        Command::List(server) => remote::list(&server.connect()?).await,
+        Command::Grant(grant) => remote::grant(grant).await,
+        Command::Logs { name, follow, server } => {
+            let (client, mut log) = (server.connect()?, remote::Log::default());
+            log.show_new(&client, &name).await?;
+            if follow {
+                loop {
+                    tokio::time::sleep(remote::LOG_POLL).await;
+                    log.show_new(&client, &name).await?;
+                }
+            }
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! The author's commands that talk to a server.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use pooka_catalog::{Material, pack};
+use reqwest::Method;
+use reqwest::multipart::{Form, Part};
+use serde_json::{Value, json};
+
+use super::project::material;
+use crate::client::{Client, ServerOptions};
+use crate::terminal::{plain, say, spinner, table};
+
+pub const LOG_POLL: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args, Default)]
+pub struct PublishOptions {
+    /// Let every user find and install it
+    #[arg(long)]
+    public: bool,
+    /// Install it for everyone; takes an admin key
+    #[arg(long)]
+    for_everyone: bool,
+    /// The name to publish it under [default: its manifest's, or else its file's]
+    #[arg(long)]
+    name: Option<String>,
+    /// For the Hub; may be repeated
+    #[arg(long)]
+    tag: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct GrantFlags {
+    /// An origin that it may reach; may be repeated. The list replaces any earlier one
+    #[arg(long, value_name = "ORIGIN")]
+    allow_http: Vec<String>,
+    /// An origin that it may reach although it resolves to a private address
+    #[arg(long, value_name = "ORIGIN")]
+    allow_private_http: Vec<String>,
+    /// Access to the user's workspace
+    #[arg(long, value_parser = ["none", "read", "write"])]
+    workspace: Option<String>,
+    /// Let it keep key-value data
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    key_value: Option<bool>,
+    /// NAME=VALUE, or NAME alone to take the value from that environment variable
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    secret: Vec<String>,
+    /// A setting; may be repeated
+    #[arg(long, value_name = "NAME=VALUE")]
+    setting: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Grant {
+    name: String,
+    #[command(flatten)]
+    grants: GrantFlags,
+    /// Take away every origin
+    #[arg(long, conflicts_with_all = ["allow_http", "allow_private_http"])]
+    no_http: bool,
+    /// Change this user's copy; takes a service or admin key
+    #[arg(long)]
+    user: Option<String>,
+    #[command(flatten)]
+    server: ServerOptions,
+}
+
+impl GrantFlags {
+    /// Only what was given, as the API takes it.
+    pub fn into_json(self) -> Result<Value> {
+        let listed = |origins: Vec<String>| Some(origins).filter(|origins| !origins.is_empty());
+        let mut grants = json!({
+            "allow_http": listed(self.allow_http),
+            "allow_private_http": listed(self.allow_private_http),
+            "workspace": self.workspace,
+            "key_value": self.key_value,
+            "secrets": {},
+            "settings": {},
+        });
+        for secret in self.secret {
+            let (name, value) = match secret.split_once('=') {
+                Some((name, value)) => (name, value.into()),
+                None => (
+                    &*secret,
+                    std::env::var(&secret).ok().context(
+                        "a --secret names a variable that is not set; set it, or write NAME=VALUE",
+                    )?,
+                ),
+            };
+            grants["secrets"][name] = value.into();
+        }
+        for setting in self.setting {
+            let (name, value) = setting
+                .split_once('=')
+                .with_context(|| format!("write `--setting {setting}=VALUE`"))?;
+            grants["settings"][name] = value.into();
+        }
+        Ok(grants)
+    }
+}
+
+/// Gives the name that it is installed under.
+pub async fn publish(client: &Client, path: &Path, options: &PublishOptions) -> Result<String> {
+    let mut name = options.name.clone();
+    let request = match material(path).await? {
+        Material::Skill(skill) => {
+            let zip = Part::bytes(pack::to_zip(&skill.name, &skill.files)?).file_name("skill.zip");
+            client.request(Method::POST, &["skills"]).multipart(Form::new().part("file", zip))
+        }
+        Material::Binary(bytes) => {
+            if name.is_none() && !bytes.windows(13).any(|window| window == b"pooka:plugin/") {
+                name = path
+                    .canonicalize()?
+                    .file_stem()
+                    .map(|stem| stem.to_string_lossy().into_owned());
+            }
+            client
+                .request(Method::POST, &["plugins"])
+                .header("content-type", "application/wasm")
+                .body(bytes)
+        }
+    };
+    let query = [
+        ("name", name),
+        ("visibility", options.public.then(|| "public".into())),
+        ("scope", options.for_everyone.then(|| "server".into())),
+        ("tags", (!options.tag.is_empty()).then(|| options.tag.join(","))),
+    ];
+    let waiting =
+        spinner("Uploading; the server compiles it (Python and JavaScript take about 30 s)");
+    let installed = client.json(request.query(&query)).await?;
+    drop(waiting);
+    describe_install("Published", &installed);
+    Ok(plain(&installed["name"]))
+}
+
+pub fn describe_install(done: &str, plugin: &Value) {
+    let digest = plugin["digest"].as_str().and_then(|digest| digest.get(..12)).unwrap_or_default();
+    say(format!(
+        "{done} {} ({digest}). Tools: {}",
+        plain(&plugin["name"]),
+        plain(&plugin["tools"])
+    ));
+    for warning in plugin["warnings"].as_array().into_iter().flatten() {
+        say(format!("warning: {}", plain(warning)));
+    }
+    let asks = serde_json::from_value(plugin["requests"].clone())
+        .map(|it| pooka_core::grants::Grants::default().wishes(&it));
+    if let Some(asks) = asks.ok().filter(|asks| !asks.is_empty()) {
+        say(format!(
+            "It asks to {}.\nGranted: {} (see `pooka plugin grant --help`)",
+            asks.join("; "),
+            plugin["grants"]
+        ));
+    }
+}
+
+pub async fn list(client: &Client) -> Result<()> {
+    let listed = client.json(client.request(Method::GET, &["plugins"])).await?;
+    let mut plugins = listed["plugins"].as_array().cloned().unwrap_or_default();
+    for plugin in &mut plugins {
+        plugin["note"] = match &plugin["pending_upgrade"] {
+            Value::Null => plugin["error"].clone(),
+            _ => "an upgrade waits for approval; see `pooka hub install`".into(),
+        };
+    }
+    table(&plugins, &["name", "kind", "version", "publisher", "status", "note"]);
+    Ok(())
+}
+
+pub async fn grant(Grant { name, grants, no_http, user, server }: Grant) -> Result<()> {
+    let (client, mut grants) = (server.connect()?, grants.into_json()?);
+    if no_http {
+        (grants["allow_http"], grants["allow_private_http"]) = (json!([]), json!([]));
+    }
+    let request = client
+        .request(Method::PATCH, &["plugins", &name])
+        .json(&json!({"grants": grants, "user_id": user}));
+    say(client.json(request).await?["grants"].to_string());
+    Ok(())
+}
+
+/// The lines already shown.
+#[derive(Default)]
+pub struct Log(Vec<Value>);
+
+impl Log {
+    pub async fn show_new(&mut self, client: &Client, name: &str) -> Result<()> {
+        let log = client.json(client.request(Method::GET, &["plugins", name, "logs"])).await?;
+        let lines = log["lines"].as_array().cloned().unwrap_or_default();
+        // The server's log is a ring, so what was shown is some ending of the old and start of the new.
+        let shown = (0..=self.0.len())
+            .find(|&dropped| lines.starts_with(&self.0[dropped..]))
+            .map_or(0, |dropped| self.0.len() - dropped);
+        for line in &lines[shown..] {
+            let time = jiff::Timestamp::from_millisecond(line["time"].as_i64().unwrap_or(0))
+                .unwrap_or_default();
+            say(format!("{time:.0} {}: {}", plain(&line["level"]), plain(&line["message"])));
+        }
+        self.0 = lines;
+        Ok(())
+    }
+}

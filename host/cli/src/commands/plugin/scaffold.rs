@@ -1,0 +1,90 @@
+//! Makes a new project. The SDK is published nowhere, so a copy of it goes in `.pooka/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::project::{Kind, Language, Settings};
+use crate::terminal::say;
+
+const KIT: pooka_catalog::Files = include!(concat!(env!("OUT_DIR"), "/kit.rs"));
+
+/// Leaves room for the template's tool, `NAME_greet`, within a tool name's 64 characters.
+const MAX_NAME: usize = 58;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder to make. Its name is the plugin's
+    path: PathBuf,
+    #[arg(long, default_value = "tool")]
+    kind: Kind,
+    #[arg(long, alias = "lang", default_value = "rust")]
+    language: Language,
+}
+
+pub fn run(Arguments { path, kind, language }: Arguments) -> Result<()> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let is_word = |word: &str| {
+        !word.is_empty()
+            && word.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+    };
+    ensure!(
+        name.len() <= MAX_NAME
+            && name.starts_with(|first: char| first.is_ascii_lowercase())
+            && name.split(['-', '_']).all(is_word),
+        "`{name}` will not do as a name; use up to {MAX_NAME} lower-case letters, digits and hyphens, starting with a letter"
+    );
+    ensure!(
+        path.read_dir().map_or(true, |mut entries| entries.next().is_none()),
+        "{} is not empty; choose another name",
+        path.display()
+    );
+
+    let source = if kind == Kind::Skill { path.join("plugin") } else { path.clone() };
+    let template = format!(
+        "plugin-sdk/templates/{}/{}/",
+        language.name(),
+        if kind == Kind::Provider { "provider" } else { "tool" }
+    );
+    let fill = |text: &[u8]| {
+        String::from_utf8_lossy(text)
+            .replace("{{name}}", &name)
+            .replace("{{ident}}", &name.replace('-', "_"))
+    };
+    for &(file, bytes) in KIT {
+        if let Some(file) = file.strip_prefix(&template) {
+            write(
+                &source.join(file.trim_end_matches(".in").replace("gitignore", ".gitignore")),
+                fill(bytes),
+            )?;
+        } else if file == "plugin-sdk/templates/SKILL.md.in" && kind == Kind::Skill {
+            write(&path.join("SKILL.md"), fill(bytes))?;
+        } else if let Some(file) = sdk_file(file, language) {
+            write(&source.join(".pooka").join(file), bytes)?;
+        }
+    }
+    write(&source.join(Settings::FILE), serde_json::to_vec(&Settings { kind, language })?)?;
+    let tool = format!("{}_greet", name.replace('-', "_"));
+    let try_it = match kind {
+        Kind::Provider => "pooka plugin inspect".into(),
+        _ => format!("pooka plugin call {tool} '{{\"name\":\"World\"}}'"),
+    };
+    say(format!("Made {0}. Next:\n  cd {0}\n  {try_it}\n  pooka plugin publish", path.display()));
+    Ok(())
+}
+
+/// Where a file of the kit goes under `.pooka/`, if this language needs it.
+fn sdk_file(file: &str, language: Language) -> Option<&str> {
+    let Some(within) = file.strip_prefix("plugin-sdk/") else { return Some(file) };
+    match (within.split('/').next()?, language) {
+        ("src" | "macros" | "Cargo.toml", Language::Rust) => Some(file),
+        (folder, _) => (folder == language.name()).then_some(within),
+    }
+}
+
+fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let written =
+        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, contents));
+    written.with_context(|| format!("cannot write {}", path.display()))
+}

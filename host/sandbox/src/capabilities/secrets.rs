@@ -1,0 +1,105 @@
+//! Adds a plugin's secrets to the requests that are meant to carry them.
+//!
+//! A manifest says which origin gets a secret and where it goes. A plugin with no manifest reads a
+//! placeholder as a setting and puts that in a header or the query. Its secret is named
+//! `NAME@ORIGIN`, or just `NAME` when exactly one origin is granted.
+
+use http::{HeaderName, HeaderValue, header};
+use pooka_core::address::{Origin, OriginPattern};
+use pooka_core::plugin::SecretPlacement;
+use pooka_core::{Digest, Secret};
+
+use super::Access;
+use super::log::Log;
+
+impl Access {
+    /// Each secret that a plugin with no manifest may name, with its placeholder.
+    pub(super) fn placeholders(&self) -> impl Iterator<Item = (&str, String)> {
+        let names = self.grants.secrets.keys().filter(|_| self.requests().open);
+        names.map(|key| key.split('@').next().unwrap_or(key)).map(|name| (name, placeholder(name)))
+    }
+
+    pub(super) fn add_secrets(
+        &self,
+        origin: &Origin,
+        request: &mut reqwest::Request,
+        log: &Log,
+    ) -> Result<(), String> {
+        let (grants, requests) = (&self.grants, self.requests());
+        let own = Some(OriginPattern::Exact(origin.clone()));
+        for asked in
+            requests.secrets.iter().filter(|it| grants.resolve(requests, &it.origin) == own)
+        {
+            let Some(secret) = grants.secrets.get(&asked.name) else {
+                log.deny(format!("the plugin's secret `{}` is not set", asked.name));
+                continue;
+            };
+            match &asked.placement {
+                SecretPlacement::Header(credential) => {
+                    let name =
+                        HeaderName::try_from(&credential.header).map_err(|_| unfit(&asked.name))?;
+                    let value = sensitive(
+                        format!("{}{}", credential.prefix, secret.expose()),
+                        &asked.name,
+                    )?;
+                    request.headers_mut().insert(name, value);
+                }
+                SecretPlacement::Query(name) => {
+                    drop(request.url_mut().query_pairs_mut().append_pair(name, secret.expose()))
+                }
+            }
+        }
+        for (name, placeholder) in self.placeholders() {
+            let secret = || self.open_secret(name, origin).map(Secret::expose);
+            for value in request.headers_mut().values_mut() {
+                if let Some(text) = value.to_str().ok().filter(|text| text.contains(&placeholder)) {
+                    *value = sensitive(text.replace(&placeholder, secret()?), name)?;
+                }
+            }
+            if let Some(query) = request.url().query().filter(|query| query.contains(&placeholder))
+            {
+                let escaped: String =
+                    url::form_urlencoded::byte_serialize(secret()?.as_bytes()).collect();
+                let query = query.replace(&placeholder, &escaped);
+                request.url_mut().set_query(Some(&query));
+            }
+        }
+        if !grants.secrets.is_empty() {
+            // An echo of a secret could not be found in a compressed or partial body.
+            request.headers_mut().remove(header::ACCEPT_ENCODING);
+            request.headers_mut().remove(header::RANGE);
+        }
+        Ok(())
+    }
+
+    fn open_secret(&self, name: &str, origin: &Origin) -> Result<&Secret, String> {
+        let own = OriginPattern::Exact(origin.clone());
+        let is_only_origin = self
+            .grants
+            .allow_http
+            .iter()
+            .chain(&self.grants.allow_private_http)
+            .flatten()
+            .all(|it| *it == own);
+        let found = self.grants.secrets.iter().find(|(key, _)| match key.split_once('@') {
+            Some((stem, to)) => stem == name && to.parse().as_ref() == Ok(&own),
+            None => *key == name && is_only_origin,
+        });
+        found.map(|(_, secret)| secret).ok_or_else(|| format!("the secret `{name}` is not for {origin}; to send it there, name it `{name}@{origin}`"))
+    }
+}
+
+/// Only letters and digits, so that no escaping changes it.
+fn placeholder(name: &str) -> String {
+    format!("pookasecret{}", Digest::of(name).short())
+}
+
+fn sensitive(text: String, name: &str) -> Result<HeaderValue, String> {
+    let mut value = HeaderValue::try_from(text).map_err(|_| unfit(name))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn unfit(name: &str) -> String {
+    format!("the secret `{name}` does not fit in a header; set it again")
+}

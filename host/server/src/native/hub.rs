@@ -1,0 +1,263 @@
+//! The Hub: explore, read, download, install, change and delete packs. Uploading publishes one.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use pooka_catalog::hub::{Installation, ListingChange, Visibility};
+use pooka_catalog::pack::{SKILL_FILE, instructions};
+use pooka_core::grants::Grants;
+use pooka_core::plugin::{PackKind, Requests};
+use pooka_core::tool::ToolSpec;
+use pooka_core::{Owner, Result};
+use pooka_store::hub::{Listing, Search};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::plugins::PluginInfo;
+use super::{Scope, Scoped};
+use crate::App;
+use crate::access::Caller;
+use crate::error::ApiResult;
+use crate::extract::{Paging, Path, Query, User, UserJson, bad_cursor, page, time};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+pub struct PackPath {
+    /// A user of the caller's namespace, `namespace/user` with the slash escaped, or `server`.
+    publisher: String,
+    name: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct HubQuery {
+    /// Up to four words, each of which must occur in the name, description or tags.
+    q: Option<String>,
+    tag: Option<String>,
+    kind: Option<PackKind>,
+    /// The caller's own packs, private ones included, instead of everyone's public ones.
+    mine: Option<bool>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct VersionQuery {
+    /// A version's number, its digest or the start of that. The latest by default.
+    version: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PackList {
+    packs: Vec<PackInfo>,
+    next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PackInfo {
+    /// `namespace/user`, or `server`.
+    publisher: String,
+    name: String,
+    kind: PackKind,
+    visibility: Visibility,
+    description: String,
+    tags: Vec<String>,
+    taken_down: Option<String>,
+    updated_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct PackDetail {
+    #[serde(flatten)]
+    pack: PackInfo,
+    versions: Vec<VersionInfo>,
+    /// Of the version that the fields below describe.
+    digest: String,
+    requests: Requests,
+    /// The requests in words, each following "asks to".
+    asks_to: Vec<String>,
+    /// Grants for all that it asks for by name, to send when installing.
+    suggested_grants: Grants,
+    tools: Vec<ToolSpec>,
+    /// A skill's instructions.
+    instructions: Option<String>,
+    /// A skill's files, with their sizes.
+    files: BTreeMap<String, u64>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct VersionInfo {
+    number: i64,
+    digest: String,
+    /// What its author calls it.
+    label: String,
+    created_at: Timestamp,
+}
+
+/// Explore public packs, or list one's own; the most recently updated first
+#[utoipa::path(get, path = "/v1/hub", tag = "hub", params(Paging, HubQuery), responses((status = 200, body = PackList)))]
+pub async fn explore_hub(
+    State(app): State<App>,
+    Query(paging): Query<Paging>,
+    Query(HubQuery { q, tag, kind, mine }): Query<HubQuery>,
+    User(user): User,
+) -> ApiResult<Json<PackList>> {
+    let words = q.unwrap_or_default().split_whitespace().map(Into::into).collect();
+    let search = Search {
+        mine: mine.unwrap_or(false).then_some(user),
+        kind,
+        tag: tag.filter(|tag| !tag.is_empty()),
+        words,
+    };
+    let (skip, limit) = (
+        paging.after.as_deref().map_or(Ok(0), str::parse).map_err(|_| bad_cursor())?,
+        paging.limit(20)?,
+    );
+    let (packs, next) = page(app.store().listings(&search, skip, limit + 1).await?, limit, |_| {
+        skip.saturating_add(limit).to_string()
+    });
+    Ok(Json(PackList { packs: packs.into_iter().map(Into::into).collect(), next }))
+}
+
+/// Read a pack: its versions, and what one of them holds and asks for
+#[utoipa::path(get, path = "/v1/hub/{publisher}/{name}", tag = "hub", params(PackPath, VersionQuery), responses((status = 200, body = PackDetail)))]
+pub async fn get_pack(
+    State(app): State<App>,
+    Path(path): Path<PackPath>,
+    Query(VersionQuery { version }): Query<VersionQuery>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<PackDetail>> {
+    let listing = path.find(&app, &caller, &user).await?;
+    let build = app.catalog.version(&listing, version.as_deref()).await?;
+    let (about, skill) = (&build.description, build.description.skill.clone().unwrap_or_default());
+    let text = match skill.files.get(SKILL_FILE) {
+        Some(file) => Some(instructions(&app.catalog.blob(&file.digest).await?)),
+        None => None,
+    };
+    let versions = app.store().versions(&listing).await?.into_iter().map(|version| VersionInfo {
+        number: version.number,
+        digest: version.digest.to_string(),
+        label: version.label,
+        created_at: time(version.created_at),
+    });
+    let requests = &about.manifest.requests;
+    Ok(Json(PackDetail {
+        pack: listing.into(),
+        versions: versions.collect(),
+        digest: build.digest.to_string(),
+        requests: requests.clone(),
+        asks_to: Grants::default().wishes(requests),
+        suggested_grants: if requests.open {
+            Grants::default()
+        } else {
+            Grants::bundled_defaults(requests)
+        },
+        tools: about.tools.iter().map(|tool| ToolSpec::clone(tool)).collect(),
+        instructions: text,
+        files: skill.files.into_iter().map(|(path, file)| (path, file.size)).collect(),
+        warnings: skill.warnings,
+    }))
+}
+
+/// Download a version: a zip for a skill, or else the binary
+#[utoipa::path(get, path = "/v1/hub/{publisher}/{name}/download", tag = "hub", params(PackPath, VersionQuery),
+    responses((status = 200, content((String = "application/zip"), (String = "application/wasm")))))]
+pub async fn download_pack(
+    State(app): State<App>,
+    Path(path): Path<PackPath>,
+    Query(VersionQuery { version }): Query<VersionQuery>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Response> {
+    let listing = path.find(&app, &caller, &user).await?;
+    let build = app.catalog.version(&listing, version.as_deref()).await?;
+    let format = if build.description.skill.is_some() { "zip" } else { "wasm" };
+    let name = utf8_percent_encode(&listing.name, NON_ALPHANUMERIC);
+    let headers = [
+        (header::CONTENT_TYPE, format!("application/{format}")),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}.{format}")),
+    ];
+    Ok((headers, app.catalog.download(&listing, &build).await?).into_response())
+}
+
+/// Install a pack, or move to another of its versions
+///
+/// A version that asks for more than the installed one gets 409, with the difference, until it is approved.
+/// `DELETE /v1/plugins/{name}` uninstalls.
+#[utoipa::path(post, path = "/v1/hub/{publisher}/{name}/install", tag = "hub", params(PackPath, Scoped), request_body = Installation, responses((status = 200, body = PluginInfo)))]
+pub async fn install_pack(
+    State(app): State<App>,
+    Path(path): Path<PackPath>,
+    Query(Scoped { scope }): Query<Scoped>,
+    caller: Caller,
+    UserJson(user, asked): UserJson<Installation>,
+) -> ApiResult<Json<PluginInfo>> {
+    let owner = scope.unwrap_or(Scope::User).owner(&caller, user.clone())?;
+    let listing = path.find(&app, &caller, &user).await?;
+    let installed = app.catalog.install_listed(&caller.actor(), &owner, &listing, asked).await?;
+    Ok(Json(PluginInfo::new(&app.catalog.view(&user).await?, &caller, &installed.plugin)))
+}
+
+/// Make a pack public or private, tag it, or as an admin take it down
+#[utoipa::path(patch, path = "/v1/hub/{publisher}/{name}", tag = "hub", params(PackPath), request_body = ListingChange, responses((status = 200, body = PackInfo)))]
+pub async fn change_pack(
+    State(app): State<App>,
+    Path(path): Path<PackPath>,
+    caller: Caller,
+    UserJson(user, change): UserJson<ListingChange>,
+) -> ApiResult<Json<PackInfo>> {
+    let publisher = path.publisher(&user)?;
+    Ok(Json(
+        app.catalog
+            .change_listing(&caller.actor(), &user, &publisher, &path.name, change)
+            .await?
+            .into(),
+    ))
+}
+
+/// Delete a pack with all its versions; others keep the copies they installed
+#[utoipa::path(delete, path = "/v1/hub/{publisher}/{name}", tag = "hub", params(PackPath), responses((status = 204)))]
+pub async fn delete_pack(
+    State(app): State<App>,
+    Path(path): Path<PackPath>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<StatusCode> {
+    app.catalog.delete_listing(&caller.actor(), &user, &path.publisher(&user)?, &path.name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+impl PackPath {
+    fn publisher(&self, user: &Owner) -> Result<Owner> {
+        match self.publisher.split_once('/') {
+            Some((namespace, user)) => Owner::new(namespace, user),
+            None if self.publisher == Owner::server().as_str() => Ok(Owner::server()),
+            None => Owner::new(user.namespace(), &self.publisher),
+        }
+    }
+
+    async fn find(&self, app: &App, caller: &Caller, user: &Owner) -> Result<Listing> {
+        app.catalog.listing(&caller.actor(), user, &self.publisher(user)?, &self.name).await
+    }
+}
+
+impl From<Listing> for PackInfo {
+    fn from(listing: Listing) -> Self {
+        Self {
+            publisher: listing.publisher.to_string(),
+            name: listing.name,
+            kind: listing.kind,
+            visibility: if listing.public { Visibility::Public } else { Visibility::Private },
+            description: listing.description,
+            tags: listing.tags,
+            taken_down: listing.taken_down,
+            updated_at: time(listing.updated_at),
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! The Hub's listings and their versions. A version never changes once it is published.
+
+use pooka_core::plugin::PackKind;
+use pooka_core::{Digest, Owner, now_millis};
+use sqlx::any::AnyRow;
+use sqlx::{Row, query};
+
+use crate::jobs::{Job, enqueue};
+use crate::{Result, Store, from_text, variant_name};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Listing {
+    pub publisher: Owner,
+    pub name: String,
+    pub kind: PackKind,
+    pub public: bool,
+    pub description: String,
+    pub tags: Vec<String>,
+    /// None once it is deleted. The row stays, so that installed copies can still be taken down.
+    pub latest: Option<Digest>,
+    /// An admin's reason.
+    pub taken_down: Option<String>,
+    pub updated_at: i64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Version {
+    /// Counts from 1.
+    pub number: i64,
+    pub digest: Digest,
+    /// What its author calls it.
+    pub label: String,
+    pub created_at: i64,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Search {
+    /// Only this publisher's, private ones included. Otherwise, everyone's public ones.
+    pub mine: Option<Owner>,
+    pub kind: Option<PackKind>,
+    pub tag: Option<String>,
+    /// Each must occur in the name, description or tags. Only the first four count.
+    pub words: Vec<String>,
+}
+
+impl Store {
+    /// Saves a listing, adds its latest build as a version if that is new, and enqueues `follow_up`.
+    pub async fn put_listing(&self, listing: &Listing, label: &str, follow_up: &Job) -> Result<()> {
+        let tags = format!(",{},", listing.tags.join(","));
+        let mut transaction = self.writer.begin().await?;
+        query(
+            "INSERT INTO packs (publisher, name, kind, public, description, tags, words, latest, taken_down, updated_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (publisher, name) DO UPDATE
+             SET kind = $3, public = $4, description = $5, tags = $6, words = $7, latest = $8,
+                taken_down = $9, updated_at = $10",
+        )
+        .bind(listing.publisher.as_str())
+        .bind(&listing.name)
+        .bind(variant_name(&listing.kind)?)
+        .bind(i64::from(listing.public))
+        .bind(&listing.description)
+        .bind(&tags)
+        // Lowered here, as the two databases differ on letters outside ASCII.
+        .bind(format!("{} {} {tags}", listing.name, listing.description).to_lowercase())
+        .bind(listing.latest.as_ref().map(Digest::to_string))
+        .bind(&listing.taken_down)
+        .bind(listing.updated_at)
+        .execute(&mut *transaction)
+        .await?;
+        let versions = match &listing.latest {
+            Some(_) => {
+                "INSERT INTO pack_versions (publisher, name, number, digest, label, created_at)
+                 SELECT $1, $2, COALESCE(MAX(number), 0) + 1, $3, $4, $5 FROM pack_versions
+                 WHERE publisher = $1 AND name = $2 ON CONFLICT DO NOTHING"
+            }
+            None => "DELETE FROM pack_versions WHERE publisher = $1 AND name = $2",
+        };
+        let mut versions = query(versions).bind(listing.publisher.as_str()).bind(&listing.name);
+        if let Some(latest) = &listing.latest {
+            versions = versions.bind(latest.as_str()).bind(label).bind(now_millis());
+        }
+        versions.execute(&mut *transaction).await?;
+        enqueue(&mut transaction, follow_up).await?;
+        transaction.commit().await?;
+        self.job_arrived.notify_one();
+        Ok(())
+    }
+
+    pub async fn listing(&self, publisher: &Owner, name: &str) -> Result<Option<Listing>> {
+        let select = query("SELECT * FROM packs WHERE publisher = $1 AND name = $2");
+        select
+            .bind(publisher.as_str())
+            .bind(name)
+            .fetch_optional(&self.reader)
+            .await?
+            .map(listing)
+            .transpose()
+    }
+
+    /// The most recently updated first.
+    pub async fn listings(&self, search: &Search, skip: u32, limit: u32) -> Result<Vec<Listing>> {
+        let containing = |text: &str| {
+            format!(
+                "%{}%",
+                text.to_lowercase().replace('!', "!!").replace('%', "!%").replace('_', "!_")
+            )
+        };
+        let select = query(
+            "SELECT * FROM packs WHERE latest IS NOT NULL
+             AND (publisher = $1 OR $1 = '' AND public = 1 AND taken_down IS NULL) AND ($2 = '' OR kind = $2)
+             AND tags LIKE $3 ESCAPE '!' AND words LIKE $6 ESCAPE '!' AND words LIKE $7 ESCAPE '!'
+             AND words LIKE $8 ESCAPE '!' AND words LIKE $9 ESCAPE '!'
+             ORDER BY updated_at DESC, publisher, name LIMIT $4 OFFSET $5",
+        )
+        .bind(search.mine.as_ref().map_or("", Owner::as_str))
+        .bind(search.kind.as_ref().map(variant_name).transpose()?.unwrap_or_default())
+        .bind(containing(&search.tag.as_ref().map(|tag| format!(",{},", tag.trim())).unwrap_or_default()))
+        .bind(i64::from(limit))
+        .bind(i64::from(skip));
+        let select = (0..4).fold(select, |select, at| {
+            select.bind(containing(search.words.get(at).map_or("", String::as_str)))
+        });
+        select.fetch_all(&self.reader).await?.into_iter().map(listing).collect()
+    }
+
+    /// Newest first.
+    pub async fn versions(&self, listing: &Listing) -> Result<Vec<Version>> {
+        let select = query(
+            "SELECT * FROM pack_versions WHERE publisher = $1 AND name = $2 ORDER BY number DESC",
+        );
+        let rows = select
+            .bind(listing.publisher.as_str())
+            .bind(&listing.name)
+            .fetch_all(&self.reader)
+            .await?;
+        let versions = rows.into_iter().map(|row| {
+            Ok(Version {
+                number: row.try_get("number")?,
+                digest: from_text(row.try_get("digest")?)?,
+                label: row.try_get("label")?,
+                created_at: row.try_get("created_at")?,
+            })
+        });
+        versions.collect()
+    }
+
+    /// Everyone who has this pack installed.
+    pub async fn installers_of(&self, listing: &Listing) -> Result<Vec<Owner>> {
+        let select = query("SELECT owner FROM installs WHERE publisher = $1 AND name = $2");
+        let rows = select
+            .bind(listing.publisher.as_str())
+            .bind(&listing.name)
+            .fetch_all(&self.reader)
+            .await?;
+        rows.into_iter().map(|row| Ok(Owner::from_stored(row.try_get(0)?))).collect()
+    }
+
+    /// Whether these bytes are a version of a pack that was taken down.
+    pub async fn is_taken_down(&self, digest: &Digest) -> Result<bool> {
+        let select = query(
+            "SELECT digest FROM pack_versions JOIN packs USING (publisher, name)
+             WHERE digest = $1 AND taken_down IS NOT NULL LIMIT 1",
+        );
+        Ok(select.bind(digest.as_str()).fetch_optional(&self.reader).await?.is_some())
+    }
+}
+
+fn listing(row: AnyRow) -> Result<Listing> {
+    Ok(Listing {
+        publisher: Owner::from_stored(row.try_get("publisher")?),
+        name: row.try_get("name")?,
+        kind: from_text(row.try_get("kind")?)?,
+        public: row.try_get::<i64, _>("public")? == 1,
+        description: row.try_get("description")?,
+        tags: row
+            .try_get::<String, _>("tags")?
+            .split(',')
+            .filter(|tag| !tag.is_empty())
+            .map(Into::into)
+            .collect(),
+        latest: row.try_get::<Option<String>, _>("latest")?.map(from_text).transpose()?,
+        taken_down: row.try_get("taken_down")?,
+        updated_at: row.try_get("updated_at")?,
+    })
+}

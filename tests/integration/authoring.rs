@@ -1,0 +1,126 @@
+//! From `pooka plugin new` to the agent calling the tool, in a folder outside this checkout.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::Command;
+
+use crate::support::app::{BINARY, failed, succeeded};
+use crate::support::*;
+
+/// With the author's own environment, since it runs their toolchains.
+fn author(app: &App, folder: &Path, arguments: &str) -> Command {
+    let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    let mut command = Command::new(BINARY);
+    command
+        .args(arguments.split(' '))
+        .current_dir(folder)
+        .kill_on_drop(true)
+        .env("POOKA_URL", &app.url);
+    command
+        .env("CARGO_TARGET_DIR", scratch.join("authors"))
+        .env("XDG_CACHE_HOME", scratch.join("authors-cache"));
+    command
+}
+
+async fn run(app: &App, folder: &Path, arguments: &str) -> String {
+    succeeded(author(app, folder, arguments).output().await.unwrap())
+}
+
+async fn agent_greets(app: &App, tool: &str) -> String {
+    app.model.then(call(tool, json!({"name": "世界"}))).then(say("Done."));
+    app.ask("greet").await.results().remove(0)
+}
+
+async fn tool_from_nothing(language: &str, source: &str) {
+    let (app, home) = (App::start().await, tempfile::tempdir().unwrap());
+    run(&app, home.path(), &format!("plugin new my-tool --language {language}")).await;
+    let project = &home.path().join("my-tool");
+    run(&app, project, "plugin publish").await;
+    assert_eq!(agent_greets(&app, "my_tool_greet").await, "Hello, 世界!");
+    assert_eq!(
+        run(&app, project, r#"plugin call my_tool_greet {"name":"World"}"#).await,
+        "Hello, World!\n"
+    );
+    assert_has(run(&app, project, "plugin inspect").await, "tool my_tool_greet (read-only)");
+    assert_eq!(run(&app, project, "plugin lint").await, "No problems.\n");
+
+    let mut dev = author(&app, project, "plugin dev").stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(dev.stdout.take().unwrap()).lines();
+    assert_has(lines.next_line().await.unwrap().unwrap(), "Published my-tool");
+    let text = std::fs::read_to_string(project.join(source)).unwrap();
+    std::fs::write(project.join(source), text.replace("Hello, ", "你好，")).unwrap();
+    assert_has(
+        tokio::time::timeout(3 * PATIENCE, lines.next_line()).await.unwrap().unwrap().unwrap(),
+        "Published my-tool",
+    );
+    assert_eq!(agent_greets(&app, "my_tool_greet").await, "你好，世界!");
+}
+
+async fn adapter_from_nothing(language: &str) {
+    let (app, home) = (App::start().await, tempfile::tempdir().unwrap());
+    run(&app, home.path(), &format!("plugin new acme --kind provider --language {language}")).await;
+    run(&app, &home.path().join("acme"), "plugin publish").await;
+    app.post(
+        "/v1/model-configs",
+        json!({"name": "m", "provider": "acme", "base_url": app.model.base_url()}),
+    )
+    .await
+    .ok();
+    app.model.then(Script::stream().text("你好").text("!").finish("stop"));
+    assert_eq!(app.run(json!({"message": "hi", "model": "m"})).await.answer(), "你好!");
+}
+
+#[tokio::test]
+async fn in_rust() {
+    tool_from_nothing("rust", "src/lib.rs").await;
+    adapter_from_nothing("rust").await;
+
+    let (app, home) = (App::start().await, tempfile::tempdir().unwrap());
+    run(&app, home.path(), "plugin new welcome --kind skill").await;
+    assert_eq!(run(&app, home.path(), "plugin lint welcome").await, "No problems.\n");
+    run(&app, home.path(), "plugin publish welcome").await;
+    app.model.then(call("read_skill", json!({"skill_name": "welcome"})));
+    assert_has(agent_greets(&app, "welcome_greet").await, "Tools now available: welcome_greet");
+}
+
+#[tokio::test]
+#[ignore = "slow; `make test-kits` runs it"]
+async fn in_python() {
+    tool_from_nothing("python", "plugin.py").await;
+    adapter_from_nothing("python").await;
+}
+
+#[tokio::test]
+#[ignore = "slow; `make test-kits` runs it"]
+async fn in_javascript() {
+    tool_from_nothing("javascript", "plugin.js").await;
+    adapter_from_nothing("javascript").await;
+}
+
+#[tokio::test]
+async fn call_takes_grants_as_flags_lint_is_strict_and_logs_come_from_the_server() {
+    let app = App::builder()
+        .file("unruly.wasm", guests::unruly())
+        .file("Notes/SKILL.md", skill_file("My Notes", "x"))
+        .start()
+        .await;
+    let (folder, peek) =
+        (&app.path(""), r#"plugin call peek {"path":"Notes/SKILL.md"} --path unruly.wasm"#);
+    assert_has(
+        failed(author(&app, folder, peek).output().await.unwrap()),
+        "add `--workspace read`",
+    );
+    assert_has(run(&app, folder, &format!("{peek} --workspace read")).await, "My Notes");
+
+    assert_has(
+        failed(author(&app, folder, "plugin lint Notes").output().await.unwrap()),
+        "problem: `name`",
+    );
+    assert_has(run(&app, folder, "plugin publish Notes").await, "Published my-notes");
+
+    run(&app, folder, "plugin publish unruly.wasm").await;
+    app.tool("explode", json!({})).await.unwrap_err();
+    assert_has(run(&app, folder, "plugin logs unruly").await, "the flux capacitor is empty");
+}
