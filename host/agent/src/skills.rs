@@ -27,7 +27,9 @@ const PAGE_CHARACTERS: usize = 64_000;
 const LISTED_DESCRIPTION_CHARACTERS: usize = 400;
 const LISTED_FILES: usize = 100;
 
-static TOOLS: LazyLock<[(Arc<ToolSpec>, Result<ArgumentCheck, String>); 3]> = LazyLock::new(|| {
+type Checked = (Arc<ToolSpec>, Result<ArgumentCheck, String>);
+
+static TOOLS: LazyLock<[Checked; 3]> = LazyLock::new(|| {
     let text = json!({"type": "string"});
     let offset = json!({"type": "integer", "minimum": 0});
     [

@@ -20,7 +20,7 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
+
 enum Command {
     /// Run the server
     Serve(commands::serve::Arguments),

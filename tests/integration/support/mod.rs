@@ -36,12 +36,8 @@ pub fn skip(why: &str) {
     use std::io::Write;
     assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "{why}");
     // Past the test harness, which would hide it.
-    writeln!(
-        std::io::stderr(),
-        "skipped {}: {why}",
-        std::thread::current().name().unwrap_or("a test")
-    )
-    .unwrap();
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
+    std::io::stderr().write_all(format!("skipped {test}: {why}\n").as_bytes()).unwrap();
 }
 
 /// A new, empty PostgreSQL database.

@@ -37,7 +37,7 @@ impl Turn {
         let mut waiting = VecDeque::new();
         for call in calls {
             match self.prepare(&call) {
-                Ok((tool, arguments)) => waiting.push_back(Ready { call, tool, arguments }),
+                Ok(ready) => waiting.push_back(ready),
                 Err(why) => results.push(self.announce(failed(&call, &why), Instant::now())),
             }
         }
@@ -111,7 +111,7 @@ impl Turn {
     }
 
     /// The error is for the model to read.
-    fn prepare(&self, call: &ToolCall) -> Result<(Box<dyn Tool>, Map<String, Value>), String> {
+    fn prepare(&self, call: &ToolCall) -> Result<Ready, String> {
         let tool = self.toolbox.find(&call.name).map_err(|problem| problem.to_string())?;
         let arguments = call.parse_arguments().map_err(|error| {
             format!(
@@ -121,7 +121,7 @@ impl Turn {
                 shorten(&call.arguments, 200)
             )
         })?;
-        Ok((tool, arguments))
+        Ok(Ready { call: call.clone(), tool, arguments })
     }
 
     fn announce(&self, result: ToolResult, started: Instant) -> Arc<Message> {

@@ -45,7 +45,7 @@ impl Access {
                     request.headers_mut().insert(name, value);
                 }
                 SecretPlacement::Query(name) => {
-                    drop(request.url_mut().query_pairs_mut().append_pair(name, secret.expose()))
+                    request.url_mut().query_pairs_mut().append_pair(name, secret.expose());
                 }
             }
         }
