@@ -107,8 +107,11 @@ CREATE TABLE pack_versions (
     publisher TEXT NOT NULL,
     name TEXT COLLATE "C" NOT NULL,
     number BIGINT NOT NULL,
-    digest TEXT NOT NULL REFERENCES builds (digest),
+    digest TEXT NOT NULL,
     label TEXT NOT NULL,
+    -- `public` once it has been the latest of a public pack, else `private`; or `deleted`, which is
+    -- kept so that its number is never reused and its bytes can still be taken down.
+    state TEXT NOT NULL,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (publisher, name, digest),
     FOREIGN KEY (publisher, name) REFERENCES packs (publisher, name)

@@ -48,12 +48,12 @@ async fn tool_from_nothing(language: &str, source: &str) {
 
     let mut dev = author(&app, project, "plugin dev").stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(dev.stdout.take().unwrap()).lines();
-    assert_has(lines.next_line().await.unwrap().unwrap(), "Published my-tool");
+    assert_has(lines.next_line().await.unwrap().unwrap(), "Loaded my-tool");
     let text = std::fs::read_to_string(project.join(source)).unwrap();
     std::fs::write(project.join(source), text.replace("Hello, ", "你好，")).unwrap();
     assert_has(
         tokio::time::timeout(3 * PATIENCE, lines.next_line()).await.unwrap().unwrap().unwrap(),
-        "Published my-tool",
+        "Loaded my-tool",
     );
     assert_eq!(agent_greets(&app, "my_tool_greet").await, "你好，世界!");
 }
@@ -79,7 +79,7 @@ async fn in_rust() {
 
     let (app, home) = (App::start().await, tempfile::tempdir().unwrap());
     run(&app, home.path(), "plugin new welcome --kind skill").await;
-    assert_eq!(run(&app, home.path(), "plugin lint welcome").await, "No problems.\n");
+    assert_has(run(&app, home.path(), "plugin lint welcome").await, "No problems.");
     run(&app, home.path(), "plugin publish welcome").await;
     app.model.then(call("read_skill", json!({"skill_name": "welcome"})));
     assert_has(agent_greets(&app, "welcome_greet").await, "Tools now available: welcome_greet");

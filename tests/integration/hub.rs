@@ -281,3 +281,80 @@ async fn a_users_own_adapter_serves_only_their_own_models() {
         .problem(400, "invalid_request");
     ada.upload("?name=openai", guests::fickle("0001")).await.problem(409, "name_clash");
 }
+
+#[tokio::test]
+async fn drafts_and_private_versions_stay_the_authors_and_numbers_are_never_reused() {
+    let (_app, _, ada, bo) = people().await;
+    let upload = async |query: &str, body: &str| {
+        ada.upload_skill(query, &[("SKILL.md", &skill_file("notes", body))]).await.ok()
+    };
+    let numbers = async |api: &Api| {
+        let versions = api.get("/v1/hub/ada/notes").await.ok()["versions"].take();
+        versions
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|version| version["number"].as_i64().unwrap())
+            .collect::<Vec<_>>()
+    };
+    upload("", "A slip.").await;
+    upload("?visibility=public", "Clean.").await;
+    upload("?draft=true", "Half written.").await;
+    assert_has(
+        ada.tool("read_skill", json!({"skill_name": "notes"})).await.unwrap(),
+        "Half written.",
+    );
+    assert_eq!((numbers(&ada).await, numbers(&bo).await), (vec![2, 1], vec![2]));
+    bo.get("/v1/hub/ada/notes?version=1").await.problem(404, "version_not_found");
+
+    ada.delete("/v1/hub/ada/notes").await.ok();
+    upload("", "Anew.").await;
+    assert_eq!(numbers(&ada).await, [3]);
+}
+
+#[tokio::test]
+async fn a_takedown_follows_the_bytes_and_spares_whoever_had_them_first() {
+    let (_app, admin, ada, bo) = people().await;
+    ada.upload("", guests::greeter("0001")).await.ok();
+    for build in ["0001", "0002"] {
+        bo.upload("?name=bad", guests::greeter(build)).await.ok();
+    }
+    bo.delete("/v1/hub/bo/bad").await.ok();
+    admin.patch("/v1/hub/bo/bad", json!({"taken_down": "it lies"})).await.ok();
+    bo.upload("?name=worse", guests::greeter("0002")).await.problem(403, "taken_down");
+    ada.upload("", guests::greeter("0001")).await.ok();
+}
+
+#[tokio::test]
+async fn a_models_key_never_passes_to_another_publishers_adapter() {
+    let (app, admin, ada, bo) = people().await;
+    ada.upload("?visibility=public", guests::fickle("move")).await.ok();
+    assert_has(
+        &bo.get("/v1/hub/ada/fickle").await.ok()["asks_to"],
+        "by default to https://elsewhere.test",
+    );
+    bo.upload("", guests::fickle("0001")).await.ok();
+    let model = json!({"name": "mine", "provider": "fickle", "base_url": app.model.base_url(), "api_key": "sk-bos-secret"});
+    admin.post("/v1/model-configs?user_id=bo", model).await.ok();
+    bo.delete("/v1/plugins/fickle").await.ok();
+    bo.post("/v1/hub/ada/fickle/install", json!({})).await.ok();
+    let refused = bo.post("/v1/runs", json!({"message": "hi", "model": "mine"})).await;
+    assert_has(refused.problem(503, "model_unavailable"), "another publisher's");
+}
+
+#[tokio::test]
+async fn uploads_at_the_same_time_share_one_quota() {
+    let (app, _, ada, _) = people().await;
+    app.configure("policy.storage_mib = 1").await;
+    let upload = async |name: &str| {
+        ada.upload_skill(
+            "",
+            &[("SKILL.md", &skill_file(name, "x")), ("data.txt", &[b'x'; 600 << 10])],
+        )
+        .await
+        .status
+    };
+    let mut statuses = futures::future::join_all(["a", "b"].map(upload)).await;
+    statuses.sort();
+    assert_eq!(statuses, [201, 403]);
+}

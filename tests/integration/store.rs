@@ -378,7 +378,7 @@ async fn listings_are_searched_and_unused_builds_swept(store: Store) {
     listing.taken_down = Some("no".into());
     store.put_listing(&listing, "", &job).await.unwrap();
     assert!(
-        store.is_taken_down(&kept).await.unwrap()
+        store.is_taken_down(&kept, &ada).await.unwrap()
             && store.listings(&Search::default(), 0, 9).await.unwrap().is_empty()
     );
     listing.latest = None;

@@ -43,7 +43,10 @@ impl Material {
     fn size(&self) -> u64 {
         match self {
             Self::Binary(bytes) => bytes.len() as u64,
-            Self::Skill(pack) => pack.files.values().map(|bytes| bytes.len() as u64).sum(),
+            // Even an empty file costs its entry in the description.
+            Self::Skill(pack) => {
+                pack.files.iter().map(|(path, bytes)| (path.len() + bytes.len() + 256) as u64).sum()
+            }
         }
     }
 }
@@ -88,9 +91,9 @@ impl Catalog {
         owner: &Owner,
         material: Material,
     ) -> Result<Arc<Build>> {
-        self.check_storage(actor, owner, material.size()).await?;
         let hashing = material.clone();
         let digest = spawn_blocking(move || hashing.digest()).await.map_err(Problem::internal)?;
+        self.check_storage(actor, owner, &digest, material.size()).await?;
         let (mut description, blobs) = match &material {
             Material::Binary(bytes) => (
                 self.describe(actor, owner, &digest, bytes).await?,
@@ -163,16 +166,25 @@ impl Catalog {
         Ok((Description { skill: Some(skill), ..description }, blobs))
     }
 
-    async fn check_storage(&self, actor: &Actor, owner: &Owner, more: u64) -> Result<()> {
-        if actor.is_admin {
+    pub(crate) async fn check_storage(
+        &self,
+        actor: &Actor,
+        owner: &Owner,
+        digest: &Digest,
+        more: u64,
+    ) -> Result<()> {
+        if actor.is_admin || self.store.has_published(owner, digest).await? {
             return Ok(());
         }
         let mib = self.config().policy.storage_mib;
         let (published, uploaded) = self.store.stored_bytes(owner).await?;
+        let is_stored = self.store.build(digest).await?.is_some();
         // Refused and deleted uploads stay on disk until a sweep, so they are bounded too.
         let next_step = match u64::from(mib) << 20 {
             quota if published + more > quota => "delete a pack from the Hub, or ask an admin",
-            quota if uploaded + more > 2 * quota => "deleted packs are cleared within two hours",
+            quota if !is_stored && uploaded + more > 2 * quota => {
+                "deleted packs are cleared within two hours"
+            }
             _ => return Ok(()),
         };
         Err(Problem::new(

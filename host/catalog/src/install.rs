@@ -92,6 +92,13 @@ impl Catalog {
 
         let _changing = self.changing.lock().await;
         let shelf = self.shelf(&offer.owner).await?;
+
+        // Under the lock, so that a takedown cannot miss a copy that is being installed.
+        if matches!(offer.source, Source::Upload | Source::Hub)
+            && self.store.is_taken_down(&build.digest, &offer.publisher).await?
+        {
+            return Err(crate::hub::taken_down(&name));
+        }
         self.check_place(&shelf, actor, &offer, &name, &build)?;
         let current = shelf.plugins.get(&name);
         let proven = current.is_some_and(|current| self.is_proven(current));

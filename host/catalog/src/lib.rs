@@ -56,6 +56,8 @@ pub struct Catalog {
     changing: tokio::sync::Mutex<()>,
     /// Held while a listing is read and written back. Taken before `changing`.
     publishing: tokio::sync::Mutex<()>,
+    /// One of these, chosen by owner, is held through an upload, so that two cannot share one quota.
+    uploading: [tokio::sync::Mutex<()>; 32],
     /// Keeps a sweep from deleting a blob that an upload has just counted on.
     sweeping: tokio::sync::RwLock<()>,
     changes: tokio::sync::watch::Sender<()>,
@@ -131,6 +133,7 @@ impl Catalog {
             changing: Default::default(),
             publishing: Default::default(),
             sweeping: Default::default(),
+            uploading: Default::default(),
             changes: Default::default(),
             config_error: Mutex::default(),
             tallies: Default::default(),

@@ -40,18 +40,8 @@ impl Plugin {
 
     /// What another build asks for that this one does not.
     pub fn asked_beyond(&self, other: &Build) -> Vec<String> {
-        let wishes = |build: &Build| {
-            let serves_models = build.description.provider.as_ref().map(|about| {
-                format!(
-                    "carry model requests, by default to {}",
-                    about.default_base_url.as_deref().unwrap_or("no URL")
-                )
-            });
-            self.grants
-                .wishes(&build.description.manifest.requests)
-                .into_iter()
-                .chain(serves_models)
-                .collect::<Vec<_>>()
+        let wishes = |Build { description, .. }: &Build| {
+            self.grants.wishes(&description.manifest.requests, description.provider.as_ref())
         };
         let had = self.build.as_deref().map(wishes).unwrap_or_default();
         wishes(other).into_iter().filter(|wish| !had.contains(wish)).collect()

@@ -7,7 +7,9 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::address::{Origin, OriginPattern};
-use crate::plugin::{HttpRequested, Requests, WorkspaceAccess};
+use crate::plugin::{
+    HttpRequested, ProviderDescription, Requests, SecretPlacement, WorkspaceAccess,
+};
 use crate::{Owner, Secret};
 
 /// One plugin's grants. An absent field grants nothing, or keeps a bundled plugin's default.
@@ -128,23 +130,44 @@ impl Grants {
     }
 
     /// What a plugin asks for under these settings, each as words that follow "asks to".
-    pub fn wishes(&self, requests: &Requests) -> Vec<String> {
+    pub fn wishes(
+        &self,
+        requests: &Requests,
+        provider: Option<&ProviderDescription>,
+    ) -> Vec<String> {
         let origin = |origin: &str| match self.resolve(requests, origin) {
             Some(OriginPattern::Any) => "whichever origins are granted".into(),
             Some(pattern) => pattern.to_string(),
             None => format!("the URL in its {}", origin.replace(':', " ")),
         };
-        let http = requests.http.iter().map(|http| format!("reach {}", origin(&http.origin)));
-        let secrets = requests
-            .secrets
-            .iter()
-            .map(|it| format!("have the secret `{}` sent to {}", it.name, origin(&it.origin)));
+        let http = requests.http.iter().map(|http| match http.min_interval_ms {
+            Some(interval) => format!("reach {} at most every {interval} ms", origin(&http.origin)),
+            None => format!("reach {}", origin(&http.origin)),
+        });
+        let secrets = requests.secrets.iter().map(|secret| {
+            let place = match &secret.placement {
+                SecretPlacement::Header(credential) => format!("header `{}`", credential.header),
+                SecretPlacement::Query(name) => format!("query parameter `{name}`"),
+            };
+            format!(
+                "have the secret `{}` sent to {} in the {place}",
+                secret.name,
+                origin(&secret.origin)
+            )
+        });
+        let models = provider.map(|about| {
+            let url = about.default_base_url.as_deref().unwrap_or("no URL");
+            format!(
+                "carry the prompts of models that name it, sent with their keys by default to {url}"
+            )
+        });
         let others = [
             (requests.workspace >= WorkspaceAccess::Read, "read your workspace"),
             (requests.workspace >= WorkspaceAccess::Write, "write your workspace"),
             (requests.key_value, "keep key-value data"),
         ];
         http.chain(secrets)
+            .chain(models)
             .chain(others.into_iter().filter(|(asked, _)| *asked).map(|(_, wish)| wish.into()))
             .collect()
     }

@@ -49,7 +49,7 @@ impl Store {
     pub async fn stored_bytes(&self, owner: &Owner) -> Result<(u64, u64)> {
         let select = query(
             "SELECT CAST(COALESCE((SELECT SUM(size) FROM builds WHERE digest IN (
-                SELECT digest FROM pack_versions WHERE publisher = $1)), 0) AS BIGINT),
+                SELECT digest FROM pack_versions WHERE publisher = $1 AND state <> 'deleted')), 0) AS BIGINT),
              CAST(COALESCE((SELECT SUM(size) FROM builds WHERE owner = $1), 0) AS BIGINT)",
         );
         let row = select.bind(owner.as_str()).fetch_one(&self.reader).await?;
@@ -62,10 +62,11 @@ impl Store {
         let mut transaction = self.writer.begin().await?;
         query(
             "UPDATE builds SET unused_since = CASE
-                WHEN digest IN (SELECT digest FROM pack_versions)
+                WHEN digest IN (SELECT digest FROM pack_versions WHERE state <> 'deleted')
                     OR digest IN (SELECT digest FROM installs WHERE digest IS NOT NULL)
                     OR EXISTS (SELECT 1 FROM installs WHERE state LIKE '%' || builds.digest || '%')
-                    OR EXISTS (SELECT 1 FROM runs WHERE status = 'running' AND plan LIKE '%' || builds.digest || '%')
+                    OR EXISTS (SELECT 1 FROM runs WHERE status IN ('running', 'interrupted')
+                        AND plan LIKE '%' || builds.digest || '%')
                 THEN NULL ELSE COALESCE(unused_since, $1) END",
         )
         .bind(now)

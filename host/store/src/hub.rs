@@ -30,6 +30,8 @@ pub struct Version {
     pub digest: Digest,
     /// What its author calls it.
     pub label: String,
+    /// It has been the latest while its pack was public, so others may see it.
+    pub public: bool,
     pub created_at: i64,
 }
 
@@ -69,15 +71,20 @@ impl Store {
         .await?;
         let versions = match &listing.latest {
             Some(_) => {
-                "INSERT INTO pack_versions (publisher, name, number, digest, label, created_at)
-                 SELECT $1, $2, COALESCE(MAX(number), 0) + 1, $3, $4, $5 FROM pack_versions
-                 WHERE publisher = $1 AND name = $2 ON CONFLICT DO NOTHING"
+                "INSERT INTO pack_versions AS known (publisher, name, number, digest, label, created_at, state)
+                 SELECT $1, $2, COALESCE(MAX(number), 0) + 1, $3, $4, $5, $6 FROM pack_versions
+                 WHERE publisher = $1 AND name = $2 ON CONFLICT (publisher, name, digest)
+                 DO UPDATE SET state = $6 WHERE known.state <> 'public'"
             }
-            None => "DELETE FROM pack_versions WHERE publisher = $1 AND name = $2",
+            None => "UPDATE pack_versions SET state = 'deleted' WHERE publisher = $1 AND name = $2",
         };
         let mut versions = query(versions).bind(listing.publisher.as_str()).bind(&listing.name);
         if let Some(latest) = &listing.latest {
-            versions = versions.bind(latest.as_str()).bind(label).bind(now_millis());
+            versions = versions
+                .bind(latest.as_str())
+                .bind(label)
+                .bind(now_millis())
+                .bind(if listing.public { "public" } else { "private" });
         }
         versions.execute(&mut *transaction).await?;
         enqueue(&mut transaction, follow_up).await?;
@@ -126,7 +133,8 @@ impl Store {
     /// Newest first.
     pub async fn versions(&self, listing: &Listing) -> Result<Vec<Version>> {
         let select = query(
-            "SELECT * FROM pack_versions WHERE publisher = $1 AND name = $2 ORDER BY number DESC",
+            "SELECT * FROM pack_versions WHERE publisher = $1 AND name = $2 AND state <> 'deleted'
+             ORDER BY number DESC",
         );
         let rows = select
             .bind(listing.publisher.as_str())
@@ -138,6 +146,7 @@ impl Store {
                 number: row.try_get("number")?,
                 digest: from_text(row.try_get("digest")?)?,
                 label: row.try_get("label")?,
+                public: row.try_get::<String, _>("state")? == "public",
                 created_at: row.try_get("created_at")?,
             })
         });
@@ -155,13 +164,34 @@ impl Store {
         rows.into_iter().map(|row| Ok(Owner::from_stored(row.try_get(0)?))).collect()
     }
 
-    /// Whether these bytes are a version of a pack that was taken down.
-    pub async fn is_taken_down(&self, digest: &Digest) -> Result<bool> {
+    /// Whether these bytes are a version of a pack that was taken down. That does not hold against a
+    /// publisher who had them before the pack did.
+    pub async fn is_taken_down(&self, digest: &Digest, publisher: &Owner) -> Result<bool> {
         let select = query(
-            "SELECT digest FROM pack_versions JOIN packs USING (publisher, name)
-             WHERE digest = $1 AND taken_down IS NOT NULL LIMIT 1",
+            "SELECT bad.digest FROM pack_versions AS bad JOIN packs USING (publisher, name)
+             WHERE bad.digest = $1 AND taken_down IS NOT NULL AND NOT EXISTS (
+                SELECT 1 FROM pack_versions AS own WHERE own.digest = $1 AND own.publisher = $2
+                AND own.publisher <> bad.publisher AND own.created_at <= bad.created_at) LIMIT 1",
         );
-        Ok(select.bind(digest.as_str()).fetch_optional(&self.reader).await?.is_some())
+        Ok(select
+            .bind(digest.as_str())
+            .bind(publisher.as_str())
+            .fetch_optional(&self.reader)
+            .await?
+            .is_some())
+    }
+
+    /// Whether a publisher's versions hold these bytes already.
+    pub async fn has_published(&self, publisher: &Owner, digest: &Digest) -> Result<bool> {
+        let select = query(
+            "SELECT name FROM pack_versions WHERE digest = $1 AND publisher = $2 AND state <> 'deleted' LIMIT 1",
+        );
+        Ok(select
+            .bind(digest.as_str())
+            .bind(publisher.as_str())
+            .fetch_optional(&self.reader)
+            .await?
+            .is_some())
     }
 }
 

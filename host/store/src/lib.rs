@@ -137,6 +137,9 @@ impl From<MigrateError> for Error {
             MigrateError::VersionMissing(_) => {
                 Self::new("a newer Pooka wrote this database; run that version or a later one")
             }
+            MigrateError::VersionMismatch(_) => {
+                Self::new("an unreleased build of Pooka wrote this database; use a new data folder")
+            }
             other => Self::new(other),
         }
     }

@@ -53,7 +53,10 @@ impl Worker for Catalog {
 
 impl Catalog {
     pub(super) async fn follow_listing(&self, listing: &Listing, job: Option<&Job>) -> Result<()> {
-        let installers = self.store.installers_of(listing).await?;
+        let installers = {
+            let _changing = self.changing.lock().await;
+            self.store.installers_of(listing).await?
+        };
         for (done, installer) in installers.iter().enumerate() {
             self.follow_copy(listing, installer).await?;
             if let Some(job) = job.filter(|_| done % 50 == 49) {
@@ -84,7 +87,7 @@ impl Catalog {
         {
             return self.amend(listing, installer, |state| state.pending = None).await;
         }
-        let build = self.version(listing, None).await?;
+        let build = self.version(listing, installer, None).await?;
         let more = plugin.asked_beyond(&build);
         if !more.is_empty() {
             return self

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use pooka_core::grants::Grants;
 use pooka_core::{Owner, Problem, Result, now_millis, shorten};
-use pooka_store::hub::Listing;
+use pooka_store::hub::{Listing, Version};
 use pooka_store::installs::Source;
 use serde::Deserialize;
 use serde_json::json;
@@ -53,55 +53,57 @@ pub struct Installation {
 }
 
 impl Catalog {
-    /// Publishes a build as its owner's newest version, and installs it for them.
+    /// Installs a build for its owner. With a `change`, it also becomes their pack's newest version;
+    /// without, it is a draft that nobody else sees.
     pub async fn upload(
         &self,
         actor: &Actor,
         offer: Offer,
-        change: ListingChange,
+        change: Option<ListingChange>,
     ) -> Result<Published> {
-        let (name, build) = (offer.name()?, offer.build.clone());
-        let before = self.store.listing(&offer.owner, &name).await?;
-        if before.as_ref().is_some_and(|it| it.taken_down.is_some())
-            || self.store.is_taken_down(&build.digest).await?
-        {
+        let (name, build, publisher) = (offer.name()?, offer.build.clone(), offer.owner.clone());
+        let lane =
+            publisher.as_str().bytes().map(usize::from).sum::<usize>() % self.uploading.len();
+        let _uploading = self.uploading[lane].lock().await;
+        self.check_storage(actor, &publisher, &build.digest, build.description.size).await?;
+        if self.store.listing(&publisher, &name).await?.is_some_and(|it| it.taken_down.is_some()) {
             return Err(taken_down(&name));
         }
+        let change = change.filter(|_| !offer.dry_run).map(ListingChange::checked).transpose()?;
+        let published = self.install(actor, offer).await?;
+        let Some(change) = change else { return Ok(published) };
+
+        // Read only now, as the pack may have been changed during a rehearsal.
+        let _publishing = self.publishing.lock().await;
+        let before = self.store.listing(&publisher, &name).await?;
+        let taken_down = before.as_ref().and_then(|before| before.taken_down.clone());
         let before = before.filter(|before| before.latest.is_some());
         let about = &build.description;
         let own_tags =
             about.skill.as_ref().map(|skill| skill.tags.clone()).filter(|tags| !tags.is_empty());
         let mut listing = Listing {
-            publisher: offer.owner.clone(),
+            publisher,
             name,
             kind: about.kind(),
             public: before.as_ref().is_some_and(|before| before.public),
             description: one_line(&about.manifest.description, 1024),
             tags: own_tags.or(before.map(|before| before.tags)).unwrap_or_default(),
             latest: Some(build.digest.clone()),
-            taken_down: None,
+            taken_down,
             updated_at: now_millis(),
         };
-        apply(&mut listing, change)?;
-        let dry_run = offer.dry_run;
-        let published = self.install(actor, offer).await?;
-        if !dry_run {
-            // An admin may have acted while it was rehearsed.
-            let _publishing = self.publishing.lock().await;
-            listing.taken_down = self
-                .store
-                .listing(&listing.publisher, &listing.name)
-                .await?
-                .and_then(|now| now.taken_down);
-            self.store
-                .put_listing(
-                    &listing,
-                    &one_line(&about.manifest.version, 64),
-                    &follow::job(&listing),
-                )
-                .await?;
-        }
+        change.apply(&mut listing);
+        self.store
+            .put_listing(&listing, &one_line(&about.manifest.version, 64), &follow::job(&listing))
+            .await?;
         Ok(published)
+    }
+
+    /// Newest first. What was uploaded while the pack was private stays its publisher's alone.
+    pub async fn versions(&self, listing: &Listing, user: &Owner) -> Result<Vec<Version>> {
+        let mut versions = self.store.versions(listing).await?;
+        versions.retain(|version| version.public || !listing.public || listing.publisher == *user);
+        Ok(versions)
     }
 
     /// A pack that this user may see. Any other is simply not found.
@@ -121,12 +123,17 @@ impl Catalog {
     }
 
     /// The version with this number or this start of a digest, or the latest.
-    pub async fn version(&self, listing: &Listing, wanted: Option<&str>) -> Result<Arc<Build>> {
+    pub async fn version(
+        &self,
+        listing: &Listing,
+        user: &Owner,
+        wanted: Option<&str>,
+    ) -> Result<Arc<Build>> {
         let mut digest = listing.latest.clone();
         if let Some(wanted) =
             wanted.map(|wanted| wanted.trim().trim_start_matches("sha256:").to_lowercase())
         {
-            let mut versions = self.store.versions(listing).await?.into_iter();
+            let mut versions = self.versions(listing, user).await?.into_iter();
             let found = versions.find(|it| {
                 it.number.to_string() == wanted
                     || wanted.len() >= 8 && it.digest.as_str().starts_with(&wanted)
@@ -170,7 +177,7 @@ impl Catalog {
         if listing.taken_down.is_some() {
             return Err(taken_down(&listing.name));
         }
-        let build = self.version(listing, asked.version.as_deref()).await?;
+        let build = self.version(listing, owner, asked.version.as_deref()).await?;
         let current = self.shelf(owner).await?.plugins.get(&listing.name).cloned();
         let current = current.filter(|current| current.install.publisher == listing.publisher);
         let more = current.map(|current| current.asked_beyond(&build)).unwrap_or_default();
@@ -212,13 +219,16 @@ impl Catalog {
             }
             _ => self.own_listing(actor, user, publisher, name).await?,
         };
+        if listing.taken_down.is_some() && !actor.is_admin {
+            return Err(taken_down(name));
+        }
         if moderating && !actor.is_admin {
             return Err(Problem::forbidden(
                 "only an admin takes a pack down; make yours private, or delete it",
             ));
         }
         let detail = json!({"visibility": change.visibility, "taken_down": change.taken_down});
-        apply(&mut listing, change)?;
+        change.checked()?.apply(&mut listing);
         self.store.put_listing(&listing, "", &follow::job(&listing)).await?;
         drop(publishing);
         if moderating {
@@ -236,14 +246,13 @@ impl Catalog {
         publisher: &Owner,
         name: &str,
     ) -> Result<()> {
-        let publishing = self.publishing.lock().await;
+        let _publishing = self.publishing.lock().await;
         let listing = Listing {
             latest: None,
             public: false,
             ..self.own_listing(actor, user, publisher, name).await?
         };
-        self.store.put_listing(&listing, "", &follow::job(&listing)).await?;
-        drop(publishing);
+        // First, as it may be refused.
         let shelf = self.shelf(publisher).await?;
         let install = shelf.plugins.get(name).map(|plugin| &plugin.install);
         if install.is_some_and(|it| {
@@ -251,6 +260,7 @@ impl Catalog {
         }) {
             self.remove_plugin(actor, publisher, name, Source::Upload).await?;
         }
+        self.store.put_listing(&listing, "", &follow::job(&listing)).await?;
         self.audit(publisher, actor, "pack.deleted", name, json!({})).await;
         Ok(())
     }
@@ -268,16 +278,14 @@ impl Catalog {
                 "only its publisher can change a pack; download it and publish your own",
             ));
         }
-        if listing.taken_down.is_some() { Err(taken_down(name)) } else { Ok(listing) }
+        Ok(listing)
     }
 }
 
-fn apply(listing: &mut Listing, change: ListingChange) -> Result<()> {
-    if let Some(visibility) = change.visibility {
-        listing.public = visibility == Visibility::Public;
-    }
-    if let Some(tags) = change.tags {
-        let tags: std::collections::BTreeSet<_> = tags
+impl ListingChange {
+    fn checked(mut self) -> Result<Self> {
+        let Some(tags) = &mut self.tags else { return Ok(self) };
+        let tidy: std::collections::BTreeSet<_> = tags
             .iter()
             .map(|tag| tag.trim().to_lowercase())
             .filter(|tag| !tag.is_empty())
@@ -286,17 +294,26 @@ fn apply(listing: &mut Listing, change: ListingChange) -> Result<()> {
             tag.chars().count() > MAX_TAG_CHARACTERS
                 || tag.contains(|it: char| it == ',' || it.is_control())
         };
-        if tags.len() > MAX_TAGS || tags.iter().any(is_bad) {
+        if tidy.len() > MAX_TAGS || tidy.iter().any(is_bad) {
             return Err(Problem::invalid(format!(
                 "send up to {MAX_TAGS} tags of up to {MAX_TAG_CHARACTERS} characters, without commas"
             )));
         }
-        listing.tags = tags.into_iter().collect();
+        *tags = tidy.into_iter().collect();
+        Ok(self)
     }
-    if let Some(reason) = change.taken_down {
-        listing.taken_down = Some(one_line(&reason, 500)).filter(|reason| !reason.is_empty());
+
+    fn apply(self, listing: &mut Listing) {
+        if let Some(visibility) = self.visibility {
+            listing.public = visibility == Visibility::Public;
+        }
+        if let Some(tags) = self.tags {
+            listing.tags = tags;
+        }
+        if let Some(reason) = self.taken_down {
+            listing.taken_down = Some(one_line(&reason, 500)).filter(|reason| !reason.is_empty());
+        }
     }
-    Ok(())
 }
 
 fn one_line(text: &str, characters: usize) -> String {

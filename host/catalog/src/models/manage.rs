@@ -17,6 +17,7 @@ pub(crate) struct StoredModel {
     spec: ModelSpec,
     api_key: Option<String>,
     pub vouched: bool,
+    pub adapter_publisher: Owner,
 }
 
 impl Document for StoredModel {
@@ -89,7 +90,7 @@ impl Catalog {
             } else {
                 actor.is_admin
             };
-        self.check_model(&view, name, &spec, vouched)?;
+        let adapter_publisher = self.check_model(&view, name, &spec, vouched)?;
 
         // Naming a new default takes the role from the old one.
         for other in shelf.stored_models.iter().filter(|other| other.name != name) {
@@ -104,7 +105,9 @@ impl Catalog {
         }
         let detail = json!(spec);
         let api_key = spec.api_key.take().map(|key| key.expose().to_owned());
-        self.store.put_document(owner, name, &StoredModel { spec, api_key, vouched }).await?;
+        self.store
+            .put_document(owner, name, &StoredModel { spec, api_key, vouched, adapter_publisher })
+            .await?;
         let models = self.reread_models(shelf).await?;
         self.audit(owner, actor, "model.saved", name, detail).await;
         models.find(name).cloned().ok_or_else(|| Problem::internal("a saved model is missing"))
@@ -132,7 +135,14 @@ impl Catalog {
         Ok(())
     }
 
-    fn check_model(&self, view: &View, name: &str, spec: &ModelSpec, vouched: bool) -> Result<()> {
+    /// Gives the publisher of its adapter.
+    fn check_model(
+        &self,
+        view: &View,
+        name: &str,
+        spec: &ModelSpec,
+        vouched: bool,
+    ) -> Result<Owner> {
         let is_server = view.user.is_server();
         let texts = [spec.api_key.as_ref().map(Secret::expose), spec.base_url.as_deref()];
         if !is_server && texts.into_iter().flatten().any(|text| text.contains("${")) {
@@ -188,14 +198,16 @@ impl Catalog {
             source,
             spec,
             vouched,
+            adapter_publisher: None,
             error: None,
             created_at: 0,
         };
-        let (_, about) = view.adapter(&entry).map_err(Problem::invalid)?;
+        let (adapter, about) = view.adapter(&entry).map_err(Problem::invalid)?;
         let base_url = entry.spec.base_url.as_deref().or(about.default_base_url.as_deref());
         let base_url = base_url
             .ok_or_else(|| Problem::invalid("this adapter has no default URL; set `base_url`"))?;
-        view.trust(&entry, &parse_base_url(base_url).map_err(Problem::invalid)?).map(drop)
+        view.trust(&entry, &parse_base_url(base_url).map_err(Problem::invalid)?)?;
+        Ok(adapter.plugin.install.publisher.clone())
     }
 
     async fn reread_models(&self, shelf: &Shelf) -> Result<Models> {

@@ -20,8 +20,8 @@ pub(crate) use manage::StoredModel;
 pub use route::{Adapter, Route, Trust};
 pub use spec::{DefaultFor, ModelSpec, Purpose, check_parameters};
 
-use crate::Shelf;
 use crate::config::Environment;
+use crate::{Plugin, Shelf};
 
 #[derive(Debug, Clone)]
 pub struct ModelEntry {
@@ -32,6 +32,8 @@ pub struct ModelEntry {
     pub spec: ModelSpec,
     /// An admin chose this user's base URL, so the policy for users does not bind it.
     pub vouched: bool,
+    /// Whose adapter it was saved on. Another's of the same name never gets its key.
+    pub adapter_publisher: Option<Owner>,
     /// Why it cannot be used.
     pub error: Option<String>,
     pub created_at: i64,
@@ -61,6 +63,7 @@ impl Models {
             source,
             spec,
             vouched: false,
+            adapter_publisher: None,
             error: None,
             created_at: 0,
         };
@@ -77,6 +80,7 @@ impl Models {
             let expanded = if is_server { spec.expanded(environment) } else { Ok(spec.clone()) };
             models.add(ModelEntry {
                 vouched: model.body.vouched,
+                adapter_publisher: Some(model.body.adapter_publisher.clone()),
                 error: expanded.as_ref().err().cloned(),
                 created_at: model.created_at,
                 ..entry(&model.name, ModelSource::Api, expanded.unwrap_or(spec))
@@ -130,7 +134,7 @@ fn listed(shelf: &Shelf, environment: &Environment) -> Vec<(String, ModelSpec)> 
         else {
             continue;
         };
-        let Some(api_key) = usual_key(provider, about, environment) else { continue };
+        let Some(api_key) = usual_key(plugin, about, environment) else { continue };
         models.extend(about.models.iter().map(|model| {
             let spec = ModelSpec {
                 provider: provider.clone(),
@@ -149,13 +153,15 @@ fn listed(shelf: &Shelf, environment: &Environment) -> Vec<(String, ModelSpec)> 
 }
 
 /// An adapter also names the URL that its key goes to, so it may name only a variable that is
-/// plainly its own: `NAME_API_KEY`, after the name it is installed under.
+/// plainly its own: `NAME_API_KEY`, after the name it is installed under. One from the Hub gets none.
 fn usual_key(
-    provider: &str,
+    plugin: &Plugin,
     about: &ProviderDescription,
     environment: &Environment,
 ) -> Option<Secret> {
-    let own = format!("{}_API_KEY", provider.to_uppercase().replace(['-', '.'], "_"));
+    let install = Some(&plugin.install)
+        .filter(|it| it.publisher.is_server() && !it.name.eq_ignore_ascii_case("llm"))?;
+    let own = format!("{}_API_KEY", install.name.to_uppercase().replace(['-', '.'], "_"));
     about.key_variable.as_ref().filter(|variable| **variable == own)?;
     environment.get(&own).map(Secret::new)
 }

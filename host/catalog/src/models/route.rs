@@ -143,7 +143,7 @@ impl View {
             let usual_url =
                 about.default_base_url.as_deref().and_then(|url| parse_base_url(url).ok());
             let own_url = usual_url.is_some_and(|url| url.origin() == base_url.origin());
-            usual_key(&spec.provider, about, &self.catalog.environment)
+            usual_key(&adapter.plugin, about, &self.catalog.environment)
                 .filter(|_| entry.owner.is_server() && own_url)
         };
         let api_key = spec.api_key.clone().or_else(usual).filter(|key| !key.expose().is_empty());
@@ -162,6 +162,12 @@ impl View {
         };
         let missing = || self.server.no_such_provider(provider);
         let plugin = plugin.ok_or_else(missing)?;
+        if entry.adapter_publisher.as_ref().is_some_and(|saved| *saved != plugin.install.publisher)
+        {
+            return Err(format!(
+                "the adapter `{provider}` is now another publisher's; save the model again to use it"
+            ));
+        }
         let build = self
             .build_of(plugin)
             .ok_or_else(|| format!("its adapter `{provider}` is disabled; enable it"))?;

@@ -59,7 +59,7 @@ impl Catalog {
     }
 
     /// Whether a plugin's newest build is a safe one to roll back to: it is not on trial, or it serves
-    /// everything and has answered without a failure.
+    /// everything and has answered with hardly a failure.
     pub(crate) fn is_proven(&self, plugin: &Plugin) -> bool {
         let Some((trial, digest)) =
             plugin.install.state.trial.as_ref().zip(plugin.install.digest.as_ref())
@@ -176,7 +176,9 @@ impl Catalog {
             None => None,
         };
         let Some((previous, newest)) = previous.zip(plugin.build.as_ref()) else {
-            let detail = format!("`{name}` has no earlier build; upload the one you want");
+            let detail = format!(
+                "`{name}` has no earlier build here; upload the one you want, or install it from the Hub by `version`"
+            );
             return Err(Problem::new(409, "no_previous_build", detail));
         };
         self.check_clash(shelf, name, &previous)?;

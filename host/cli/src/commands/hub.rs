@@ -91,7 +91,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             let detail = show(&client, &pack, None).await?;
             table(
                 detail["versions"].as_array().map_or(&[], Vec::as_slice),
-                &["number", "label", "created_at", "digest"],
+                &["number", "latest", "label", "created_at", "digest"],
             );
         }
         Command::Install(install) => self::install(&client, *install).await?,

@@ -93,6 +93,7 @@ pub struct PackDetail {
 #[derive(Serialize, ToSchema)]
 pub struct VersionInfo {
     number: i64,
+    latest: bool,
     digest: String,
     /// What its author calls it.
     label: String,
@@ -134,25 +135,27 @@ pub async fn get_pack(
     User(user): User,
 ) -> ApiResult<Json<PackDetail>> {
     let listing = path.find(&app, &caller, &user).await?;
-    let build = app.catalog.version(&listing, version.as_deref()).await?;
+    let build = app.catalog.version(&listing, &user, version.as_deref()).await?;
     let (about, skill) = (&build.description, build.description.skill.clone().unwrap_or_default());
     let text = match skill.files.get(SKILL_FILE) {
         Some(file) => Some(instructions(&app.catalog.blob(&file.digest).await?)),
         None => None,
     };
-    let versions = app.store().versions(&listing).await?.into_iter().map(|version| VersionInfo {
-        number: version.number,
-        digest: version.digest.to_string(),
-        label: version.label,
-        created_at: time(version.created_at),
-    });
+    let versions =
+        app.catalog.versions(&listing, &user).await?.into_iter().map(|version| VersionInfo {
+            number: version.number,
+            latest: listing.latest.as_ref() == Some(&version.digest),
+            digest: version.digest.to_string(),
+            label: version.label,
+            created_at: time(version.created_at),
+        });
     let requests = &about.manifest.requests;
     Ok(Json(PackDetail {
-        pack: listing.into(),
         versions: versions.collect(),
+        pack: listing.into(),
         digest: build.digest.to_string(),
         requests: requests.clone(),
-        asks_to: Grants::default().wishes(requests),
+        asks_to: Grants::default().wishes(requests, about.provider.as_ref()),
         suggested_grants: if requests.open {
             Grants::default()
         } else {
@@ -176,7 +179,7 @@ pub async fn download_pack(
     User(user): User,
 ) -> ApiResult<Response> {
     let listing = path.find(&app, &caller, &user).await?;
-    let build = app.catalog.version(&listing, version.as_deref()).await?;
+    let build = app.catalog.version(&listing, &user, version.as_deref()).await?;
     let format = if build.description.skill.is_some() { "zip" } else { "wasm" };
     let name = utf8_percent_encode(&listing.name, NON_ALPHANUMERIC);
     let headers = [

@@ -40,6 +40,8 @@ pub struct UploadQuery {
     visibility: Option<Visibility>,
     /// For the Hub, separated by commas.
     tags: Option<String>,
+    /// Install it without making it a version in the Hub.
+    draft: Option<bool>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -152,7 +154,10 @@ pub async fn publish(
     };
     let tags = query.tags.map(|tags| tags.split([',', '，']).map(Into::into).collect());
     let listing = ListingChange { visibility: query.visibility, tags, taken_down: None };
-    let published = app.catalog.upload(&actor, offer, listing).await?;
+    let published = app
+        .catalog
+        .upload(&actor, offer, Some(listing).filter(|_| query.draft != Some(true)))
+        .await?;
     let status = if published.is_new { StatusCode::CREATED } else { StatusCode::OK };
     Ok((status, Json(PluginInfo::new(&app.catalog.view(&user).await?, caller, &published.plugin))))
 }

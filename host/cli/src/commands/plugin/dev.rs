@@ -1,4 +1,4 @@
-//! `pooka plugin dev`: publishes at every save, and shows the plugin's log in between.
+//! `pooka plugin dev`: installs a draft at every save, and shows the plugin's log in between.
 
 use std::path::Path;
 
@@ -19,7 +19,7 @@ pub async fn run(path: &Path, client: &Client) -> Result<()> {
         if changed != published {
             published = changed;
             // A build that fails leaves the last good one serving.
-            match publish(client, path, &PublishOptions::default()).await {
+            match publish(client, path, &PublishOptions::draft()).await {
                 Ok(installed) => name = Some(installed),
                 Err(error) => eprintln!("error: {}", printable(&format!("{error:#}"))),
             }

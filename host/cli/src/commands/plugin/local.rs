@@ -88,7 +88,9 @@ pub async fn call(call: Call) -> Result<()> {
         .and_then(|it| it.check(&arguments))
         .map_err(|fault| anyhow!("invalid arguments: {fault}"))?;
     let access = Access {
-        plugin: about.manifest.name.clone(),
+        plugin: Some(about.manifest.name.clone())
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| call.path.display().to_string()),
         user: Owner::local(),
         grants: Arc::new(
             serde_json::from_value::<Grants>(call.grants.into_json()?)?
@@ -128,7 +130,7 @@ pub async fn inspect(path: &Path, as_json: bool) -> Result<()> {
     if let Some(provider) = &about.provider {
         say(format!("provider for {}", provider.default_base_url.as_deref().unwrap_or("any URL")));
     }
-    for wish in Grants::default().wishes(&manifest.requests) {
+    for wish in Grants::default().wishes(&manifest.requests, about.provider.as_ref()) {
         say(format!("asks to {wish}"));
     }
     for setting in &manifest.requests.settings {

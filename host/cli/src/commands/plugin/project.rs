@@ -144,9 +144,7 @@ impl Project {
         }
         let worlds = match self.settings.kind {
             Kind::Provider => "-w provider-plugin",
-            _ => {
-                "-d .pooka/python/wit -w pooka:plugin/tool-plugin@1.0.0 -w pooka:python/http-client@1.0.0"
-            }
+            _ => "-d .pooka/python/wit -w pooka:python/tool-plugin@1.0.0",
         };
         let arguments = format!(
             "-d .pooka/wit {worlds} componentize -p . -p .pooka/python plugin -o {PLUGIN_FILE}"

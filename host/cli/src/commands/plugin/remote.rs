@@ -29,6 +29,9 @@ pub struct PublishOptions {
     /// For the Hub; may be repeated
     #[arg(long)]
     tag: Vec<String>,
+    /// Install it for yourself, without making it a version in the Hub
+    #[arg(long, conflicts_with_all = ["public", "tag"])]
+    draft: bool,
 }
 
 #[derive(clap::Args)]
@@ -66,6 +69,12 @@ pub struct Grant {
     user: Option<String>,
     #[command(flatten)]
     server: ServerOptions,
+}
+
+impl PublishOptions {
+    pub fn draft() -> Self {
+        Self { draft: true, ..Self::default() }
+    }
 }
 
 impl GrantFlags {
@@ -125,6 +134,7 @@ pub async fn publish(client: &Client, path: &Path, options: &PublishOptions) -> 
     };
     let query = [
         ("name", name),
+        ("draft", options.draft.then(|| "true".into())),
         ("visibility", options.public.then(|| "public".into())),
         ("scope", options.for_everyone.then(|| "server".into())),
         ("tags", (!options.tag.is_empty()).then(|| options.tag.join(","))),
@@ -133,7 +143,7 @@ pub async fn publish(client: &Client, path: &Path, options: &PublishOptions) -> 
         spinner("Uploading; the server compiles it (Python and JavaScript take about 30 s)");
     let installed = client.json(request.query(&query)).await?;
     drop(waiting);
-    describe_install("Published", &installed);
+    describe_install(if options.draft { "Loaded" } else { "Published" }, &installed);
     Ok(plain(&installed["name"]))
 }
 
@@ -148,7 +158,7 @@ pub fn describe_install(done: &str, plugin: &Value) {
         say(format!("warning: {}", plain(warning)));
     }
     let asks = serde_json::from_value(plugin["requests"].clone())
-        .map(|it| pooka_core::grants::Grants::default().wishes(&it));
+        .map(|it| pooka_core::grants::Grants::default().wishes(&it, None));
     if let Some(asks) = asks.ok().filter(|asks| !asks.is_empty()) {
         say(format!(
             "It asks to {}.\nGranted: {} (see `pooka plugin grant --help`)",
