@@ -146,28 +146,36 @@ fn resident_mib(app: &App) -> f64 {
 
 async fn idle_plugins() -> bool {
     let (app, empty_start, empty) = restarted(with_own_cache().await).await;
-    // One for each of 1,000 users, since tools of one name cannot share a user.
+    // Each has its own bytes and its own tool name.
+    let distinct = |number: usize| {
+        guests::replaced(&guests::greeter("0000"), "greet", &format!("g{number:04}"))
+    };
+    let report = async |app: App, whose: &str| {
+        let installed = resident_mib(&app) - empty;
+        let (app, start, resident) = restarted(app).await;
+        let figures = format!(
+            "1,000 distinct plugins {whose}: {installed:.0} MiB more just after installing, {:.0} MiB more after a \
+             restart; start-up {start:.0} ms against {empty_start:.0} ms; {:.2} times",
+            resident - empty,
+            start / empty_start
+        );
+        let met = installed.max(resident - empty) < 100.0 && start <= 1.25 * empty_start;
+        (app, verdict(figures, "under 100 MiB, start-up within 1.25 times", met))
+    };
     for number in 0..1000 {
-        app.upload(&format!("?user_id=u{number}"), guests::greeter(&format!("{number:04}")))
-            .await
-            .ok();
+        app.upload("", distinct(number)).await.ok();
     }
-    let installed = resident_mib(&app) - empty;
-    let (app, full_start, _) = restarted(app).await;
+    let (app, uploaded) = report(app, "uploaded by one user").await;
+
     for number in 0..1000 {
-        app.get(&format!("/v1/tools?user_id=u{number}")).await.ok();
+        app.delete(&format!("/v1/hub/local/g{number:04}er")).await.ok();
+        std::fs::write(app.path(&format!("plugins/p{number}.wasm")), distinct(number)).unwrap();
     }
-    let added = resident_mib(&app) - empty;
-    let figures = format!(
-        "1,000 distinct plugins: {installed:.0} MiB more just after installing, {added:.0} MiB more after a restart; \
-         start-up {full_start:.0} ms against {empty_start:.0} ms; {:.2} times",
-        full_start / empty_start
-    );
-    verdict(
-        figures,
-        "under 100 MiB, start-up within 1.25 times",
-        installed.max(added) < 100.0 && full_start <= 1.25 * empty_start,
-    )
+    let imported = async || {
+        app.get("/v1/plugins?after=1000").await.ok()["plugins"].as_array().unwrap().len() == 11
+    };
+    eventually("all are imported, beside the 11 bundled", imported).await;
+    report(app, "in the watched folder").await.1 && uploaded
 }
 
 async fn starvation() -> bool {

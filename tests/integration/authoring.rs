@@ -33,7 +33,8 @@ async fn agent_greets(app: &App, tool: &str) -> String {
     app.ask("greet").await.results().remove(0)
 }
 
-async fn tool_from_nothing(language: &str, source: &str) {
+/// `edits` make the tool ask for HTTP, and greet with what `URL` answers.
+async fn tool_from_nothing(language: &str, source: &str, edits: [(&str, &str); 2]) {
     let (app, home) = (App::start().await, tempfile::tempdir().unwrap());
     run(&app, home.path(), &format!("plugin new my-tool --language {language}")).await;
     let project = &home.path().join("my-tool");
@@ -49,12 +50,22 @@ async fn tool_from_nothing(language: &str, source: &str) {
     let mut dev = author(&app, project, "plugin dev").stdout(Stdio::piped()).spawn().unwrap();
     let mut lines = BufReader::new(dev.stdout.take().unwrap()).lines();
     assert_has(lines.next_line().await.unwrap().unwrap(), "Loaded my-tool");
-    let text = std::fs::read_to_string(project.join(source)).unwrap();
-    std::fs::write(project.join(source), text.replace("Hello, ", "你好，")).unwrap();
+    let service = Upstream::start();
+    service.always(|_| Script::status(200).bytes("你好，"));
+    let text = edits.iter().fold(
+        std::fs::read_to_string(project.join(source)).unwrap(),
+        |text, (from, to)| {
+            assert_has(&text, from);
+            text.replacen(from, &to.replace("URL", &service.origin), 1)
+        },
+    );
+    std::fs::write(project.join(source), text).unwrap();
     assert_has(
         tokio::time::timeout(3 * PATIENCE, lines.next_line()).await.unwrap().unwrap().unwrap(),
         "Loaded my-tool",
     );
+    assert_has(agent_greets(&app, "my_tool_greet").await, "is not granted");
+    run(&app, project, &format!("plugin grant my-tool --allow-http {}", service.origin)).await;
     assert_eq!(agent_greets(&app, "my_tool_greet").await, "你好，世界!");
 }
 
@@ -74,7 +85,13 @@ async fn adapter_from_nothing(language: &str) {
 
 #[tokio::test]
 async fn in_rust() {
-    tool_from_nothing("rust", "src/lib.rs").await;
+    let fetching =
+        r#"pooka_plugin_sdk::http::get("URL").send().unwrap().text() + &format!("{name}!")"#;
+    let edits = [
+        ("manifest: manifest!()", r#"manifest: manifest!().http("*")"#),
+        (r#"format!("Hello, {name}!")"#, fetching),
+    ];
+    tool_from_nothing("rust", "src/lib.rs", edits).await;
     adapter_from_nothing("rust").await;
 
     let (app, home) = (App::start().await, tempfile::tempdir().unwrap());
@@ -88,14 +105,22 @@ async fn in_rust() {
 #[tokio::test]
 #[ignore = "slow; `make test-kits` runs it"]
 async fn in_python() {
-    tool_from_nothing("python", "plugin.py").await;
+    let edits = [
+        (r#"people by name")"#, "people by name\", http=[\"*\"])\nimport pooka_http"),
+        (r#"f"Hello, "#, r#"pooka_http.request("GET", "URL").text() + f""#),
+    ];
+    tool_from_nothing("python", "plugin.py", edits).await;
     adapter_from_nothing("python").await;
 }
 
 #[tokio::test]
 #[ignore = "slow; `make test-kits` runs it"]
 async fn in_javascript() {
-    tool_from_nothing("javascript", "plugin.js").await;
+    let edits = [
+        ("manifest({", r#"manifest({ http: ["*"],"#),
+        ("({ name }) => `Hello, ", r#"async ({ name }) => await (await fetch("URL")).text() + `"#),
+    ];
+    tool_from_nothing("javascript", "plugin.js", edits).await;
     adapter_from_nothing("javascript").await;
 }
 

@@ -27,6 +27,8 @@ pub struct Offer {
     pub grants: Option<Grants>,
     /// Install it only while this build is still the one there.
     pub replacing: Option<Digest>,
+    /// Of the file that it was read from.
+    pub stamp: Option<u64>,
     pub canary_percent: Option<Percent>,
     /// Check and rehearse it, and change nothing.
     pub dry_run: bool,
@@ -48,6 +50,7 @@ impl Offer {
             grants,
             replacing,
             canary_percent,
+            stamp: None,
             dry_run: false,
             force: false,
         }
@@ -281,7 +284,7 @@ impl Catalog {
         let current = shelf.plugins.get(name);
         let mut install = current
             .map_or_else(|| blank(&shelf.owner, name, Source::File), |it| it.install.clone());
-        install.state.refused = refused.is_some();
+        (install.state.refused, install.state.stamp) = (refused.is_some(), None);
         (install.state.offered, install.state.error) =
             refused.map(|(it, why)| (it, why.to_string())).unzip();
         self.save(&shelf, install, current.and_then(|it| it.build.clone())).await.map(drop)
@@ -360,7 +363,7 @@ fn next_install(
     let mut install = current.map_or_else(fresh, |it| it.install.clone());
     let state = &mut install.state;
     (state.pinned, state.pending) = (offer.pinned, None);
-    state.source = offer.source;
+    (state.source, state.stamp) = (offer.source, offer.stamp);
     (state.error, state.refused) = (None, false);
     state.offered = (offer.source == Source::File).then(|| build.digest.clone());
     state.bundled = (offer.source == Source::Bundled).then(|| build.digest.clone());

@@ -38,6 +38,8 @@ pub struct InstallState {
     pub previous: Option<Digest>,
     /// What its file last held, good or bad, so that a rollback is not undone by the next scan.
     pub offered: Option<Digest>,
+    /// A summary of that file's metadata, so that a restart need not read it.
+    pub stamp: Option<u64>,
     /// Those bytes were refused, so they get another try after a restart.
     pub refused: bool,
     /// Like `offered`, for the build inside the server's binary.

@@ -74,8 +74,15 @@ impl Importer {
         for (name, (path, stamp)) in &listed {
             if self.files.get(name).is_none_or(|seen| seen.stamp != *stamp && seen.import.is_none())
             {
-                let import = self.spawn(catalog.clone(), name.clone(), path.clone());
-                self.files.insert(name.clone(), Seen { stamp: *stamp, import: Some(import) });
+                let is_imported = catalog
+                    .server
+                    .load()
+                    .plugins
+                    .get(name)
+                    .is_some_and(|it| it.install.state.stamp == Some(*stamp));
+                let import = (!is_imported)
+                    .then(|| self.spawn(catalog.clone(), name.clone(), path.clone(), *stamp));
+                self.files.insert(name.clone(), Seen { stamp: *stamp, import });
             }
         }
     }
@@ -95,11 +102,17 @@ impl Importer {
         }
     }
 
-    fn spawn(&self, catalog: Arc<Catalog>, name: String, path: PathBuf) -> JoinHandle<bool> {
+    fn spawn(
+        &self,
+        catalog: Arc<Catalog>,
+        name: String,
+        path: PathBuf,
+        stamp: Stamp,
+    ) -> JoinHandle<bool> {
         let (places, hint) = (self.places.clone(), self.hint.clone());
         tokio::spawn(async move {
             let _place = places.acquire().await;
-            let settled = import(&catalog, &name, &path).await.unwrap_or_else(|problem| {
+            let settled = import(&catalog, &name, &path, stamp).await.unwrap_or_else(|problem| {
                 tracing::error!("{} was not loaded: {problem}", path.display());
                 problem.status < 500
             });
@@ -112,7 +125,7 @@ impl Importer {
 }
 
 /// Reads the file once, then hashes, checks and compiles those same bytes.
-async fn import(catalog: &Catalog, name: &str, path: &Path) -> Result<bool> {
+async fn import(catalog: &Catalog, name: &str, path: &Path, stamp: Stamp) -> Result<bool> {
     check_name("plugin name", name)?;
     let (source, most) = (path.to_owned(), catalog.config().sandbox.plugin_bytes());
     let reading = tokio::task::spawn_blocking(move || {
@@ -135,7 +148,13 @@ async fn import(catalog: &Catalog, name: &str, path: &Path) -> Result<bool> {
             tracing::warn!("{}: {warning}", path.display());
         }
         catalog
-            .install(&actor, Offer::new(server.clone(), Some(name.into()), build, Source::File))
+            .install(
+                &actor,
+                Offer {
+                    stamp: Some(stamp),
+                    ..Offer::new(server.clone(), Some(name.into()), build, Source::File)
+                },
+            )
             .await
     };
     let installed = installed.await;
