@@ -120,20 +120,21 @@ async fn upload_to_first_call() -> bool {
     verdict(figures, "at most 3 times", whole <= 3.0 * bare)
 }
 
-/// The median start-up in milliseconds, and then the resident MiB.
-async fn restarted(mut app: App) -> (App, f64, f64) {
-    let mut times = Vec::new();
-    for _ in 0..9 {
-        app.signal(Signal::TERM);
-        let (_, setup) = app.exited().await;
-        let started = Instant::now();
-        app = setup.start().await;
-        times.push(started.elapsed());
+/// Restarts both in turn, so that they meet the same disk, and gives each one's median in milliseconds.
+async fn restarted(mut apps: [App; 2]) -> ([App; 2], [f64; 2]) {
+    let mut times = [Vec::new(), Vec::new()];
+    for _ in 0..15 {
+        let mut started = Vec::new();
+        for (app, times) in apps.into_iter().zip(&mut times) {
+            app.signal(Signal::TERM);
+            let (_, setup) = app.exited().await;
+            let start = Instant::now();
+            started.push(setup.start().await);
+            times.push(start.elapsed());
+        }
+        apps = started.try_into().ok().unwrap();
     }
-    times.sort();
-    app.tool_names().await;
-    let resident = resident_mib(&app);
-    (app, times[4].as_secs_f64() * 1e3, resident)
+    (apps, times.map(|mut times| times.select_nth_unstable(7).1.as_secs_f64() * 1e3))
 }
 
 fn resident_mib(app: &App) -> f64 {
@@ -145,14 +146,17 @@ fn resident_mib(app: &App) -> f64 {
 }
 
 async fn idle_plugins() -> bool {
-    let (app, empty_start, empty) = restarted(with_own_cache().await).await;
+    let ([app, bare], _) = restarted([with_own_cache().await, with_own_cache().await]).await;
+    let empty = resident_mib(&app);
     // Each has its own bytes and its own tool name.
     let distinct = |number: usize| {
         guests::replaced(&guests::greeter("0000"), "greet", &format!("g{number:04}"))
     };
-    let report = async |app: App, whose: &str| {
+    let report = async |app: App, bare: App, whose: &str| {
         let installed = resident_mib(&app) - empty;
-        let (app, start, resident) = restarted(app).await;
+        let ([app, bare], [start, empty_start]) = restarted([app, bare]).await;
+        app.tool_names().await;
+        let resident = resident_mib(&app);
         let figures = format!(
             "1,000 distinct plugins {whose}: {installed:.0} MiB more just after installing, {:.0} MiB more after a \
              restart; start-up {start:.0} ms against {empty_start:.0} ms; {:.2} times",
@@ -160,12 +164,12 @@ async fn idle_plugins() -> bool {
             start / empty_start
         );
         let met = installed.max(resident - empty) < 100.0 && start <= 1.25 * empty_start;
-        (app, verdict(figures, "under 100 MiB, start-up within 1.25 times", met))
+        (app, bare, verdict(figures, "under 100 MiB, start-up within 1.25 times", met))
     };
     for number in 0..1000 {
         app.upload("", distinct(number)).await.ok();
     }
-    let (app, uploaded) = report(app, "uploaded by one user").await;
+    let (app, bare, uploaded) = report(app, bare, "uploaded by one user").await;
 
     for number in 0..1000 {
         app.delete(&format!("/v1/hub/local/g{number:04}er")).await.ok();
@@ -175,7 +179,7 @@ async fn idle_plugins() -> bool {
         app.get("/v1/plugins?after=1000").await.ok()["plugins"].as_array().unwrap().len() == 11
     };
     eventually("all are imported, beside the 11 bundled", imported).await;
-    report(app, "in the watched folder").await.1 && uploaded
+    report(app, bare, "in the watched folder").await.2 && uploaded
 }
 
 async fn starvation() -> bool {

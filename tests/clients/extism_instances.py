@@ -9,9 +9,10 @@ import time
 from pathlib import Path
 
 import extism
+from extism.extism import CompiledPlugin
 
 # Compiled once, as Pooka's plugins are, so that only the instance is new.
-compiled = extism.CompiledPlugin(Path(sys.argv[1]).read_bytes(), wasi=True)
+compiled = CompiledPlugin(Path(sys.argv[1]).read_bytes(), wasi=True)
 times = []
 for _ in range(3000):
     started = time.perf_counter()

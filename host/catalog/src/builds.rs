@@ -126,6 +126,7 @@ impl Catalog {
             .sandbox
             .load(digest, async { Ok(bytes.clone()) }, owner, &config.sandbox, quota)
             .await?;
+        self.sandbox.unload(digest);
         let description = self.sandbox.describe(&code, bytes, owner, &config.sandbox).await?;
         spawn_blocking(move || check_tools(&description).map(|()| description))
             .await

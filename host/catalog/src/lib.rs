@@ -104,6 +104,8 @@ impl Catalog {
         let sandbox = tokio::task::spawn_blocking(|| {
             Sandbox::new(pooka_sandbox::Settings { cache, worker, capacity })
         });
+        // Read while the sandbox reserves its pool, which takes about as long as a thousand of these.
+        let installs = store.installs(&Owner::server()).await?;
         let sandbox = sandbox.await.map_err(Problem::internal)?.map_err(|error| {
             Problem::invalid(format!("cannot start the sandbox: {error}; check the cache folder"))
         })?;
@@ -139,7 +141,7 @@ impl Catalog {
             tallies: Default::default(),
             logs: Default::default(),
         });
-        catalog.server.store(Arc::new(catalog.read_shelf(&Owner::server()).await?));
+        catalog.server.store(Arc::new(catalog.shelf_of(&Owner::server(), installs).await?));
         catalog.install_bundled().await?;
         watch::start(&catalog, start).await?;
         hub::start_jobs(&catalog).await?;

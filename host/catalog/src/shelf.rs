@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pooka_core::grants::Grants;
+use pooka_core::plugin::Description;
 use pooka_core::{Owner, Result};
 use pooka_store::documents::Stored;
 use pooka_store::installs::Install;
@@ -92,8 +93,16 @@ impl Shelf {
 
 impl Catalog {
     pub(crate) async fn read_shelf(&self, owner: &Owner) -> Result<Shelf> {
+        self.shelf_of(owner, self.store.installs(owner).await?).await
+    }
+
+    pub(crate) async fn shelf_of(
+        &self,
+        owner: &Owner,
+        installs: Vec<(Install, Option<Description>)>,
+    ) -> Result<Shelf> {
         let mut shelf = Shelf::empty(owner.clone(), self.config());
-        for (install, description) in self.store.installs(owner).await? {
+        for (install, description) in installs {
             let build =
                 install.digest.clone().zip(description).map(|(it, about)| Build::new(it, about));
             shelf.put(self.plugin(install, build, &shelf.config).await?);

@@ -42,7 +42,8 @@ pub use native::provider::{
 use capabilities::Context;
 
 /// Code that has fallen out of this many most recently used is mapped again from the cache folder.
-const LOADED_PLUGINS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+/// A small plugin holds about half a MiB while it is loaded.
+const LOADED_PLUGINS: NonZeroUsize = NonZeroUsize::new(128).unwrap();
 
 pub struct Sandbox {
     engine: wasmtime::Engine,
@@ -105,9 +106,14 @@ impl Sandbox {
         loading.await.cloned()
     }
 
-    /// Drops a build's compiled code. Instances that are running it go on.
-    pub async fn forget(&self, digest: &Digest) {
+    /// Unmaps a build's code until it is next called. Instances that are running it go on.
+    pub fn unload(&self, digest: &Digest) {
         lock(&self.loaded).pop(digest);
+    }
+
+    /// Deletes its compiled code too.
+    pub async fn forget(&self, digest: &Digest) {
+        self.unload(digest);
         self.compiler.forget(digest).await;
     }
 

@@ -220,7 +220,9 @@ impl Builder {
         let kept = log.clone();
         tokio::spawn(async move {
             while let Ok(Some(line)) = lines.next_line().await {
-                eprintln!("{line}");
+                if !line.contains(" INFO ") {
+                    eprintln!("{line}");
+                }
                 kept.lock().unwrap().extend([&line, "\n"]);
             }
         });

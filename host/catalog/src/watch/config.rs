@@ -38,7 +38,10 @@ pub async fn at_start(store: &Store, data: &Path, environment: &Environment) -> 
 }
 
 pub async fn apply_at_start(catalog: &Catalog, start: Start) -> Result<()> {
-    catalog.publish(catalog.reconfigured(start.last_good.clone().unwrap_or_default()));
+    let last_good = start.last_good.clone().unwrap_or_default();
+    if last_good.text != start.config.text {
+        catalog.publish(catalog.reconfigured(last_good));
+    }
     let imported = match read(&catalog.data).await {
         Ok(text) => import(catalog, &text).await,
         Err(fault) => Err(fault),
