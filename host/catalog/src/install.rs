@@ -97,7 +97,7 @@ impl Catalog {
         let shelf = self.shelf(&offer.owner).await?;
 
         // Under the lock, so that a takedown cannot miss a copy that is being installed.
-        if matches!(offer.source, Source::Upload | Source::Hub)
+        if offer.source.is_api()
             && self.store.is_taken_down(&build.digest, &offer.publisher).await?
         {
             return Err(crate::hub::taken_down(&name));
@@ -137,7 +137,7 @@ impl Catalog {
         build: &Build,
     ) -> Result<()> {
         let current = shelf.plugins.get(name);
-        if matches!(offer.source, Source::Upload | Source::Hub)
+        if offer.source.is_api()
             && current.is_some_and(|it| it.install.state.source == Source::File)
         {
             return Err(defined_by_file(name, "replace that file"));

@@ -5,6 +5,7 @@ use pooka_core::{Digest, Owner, now_millis};
 use sqlx::any::AnyRow;
 use sqlx::{Row, query};
 
+use crate::installs::Install;
 use crate::jobs::{Job, enqueue};
 use crate::{Result, Store, from_text, variant_name};
 
@@ -21,6 +22,13 @@ pub struct Listing {
     /// An admin's reason.
     pub taken_down: Option<String>,
     pub updated_at: i64,
+}
+
+impl Listing {
+    /// A bundled or watched plugin of the same name is no copy of the server's pack.
+    pub fn has_copy_in(&self, install: &Install) -> bool {
+        install.publisher == self.publisher && install.state.source.is_api()
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -77,6 +77,13 @@ pub struct Trial {
     pub started_at: i64,
 }
 
+impl Source {
+    /// Whether it came through the API, and so is not the binary's or a file's.
+    pub fn is_api(self) -> bool {
+        matches!(self, Self::Upload | Self::Hub)
+    }
+}
+
 impl InstallState {
     pub fn is_off(&self) -> bool {
         self.disabled || self.taken_down.is_some()

@@ -118,10 +118,7 @@ impl Catalog {
     ) -> Result<()> {
         let _changing = self.changing.lock().await;
         let shelf = self.shelf(installer).await?;
-        let copy = shelf.plugins.get(&listing.name).filter(|plugin| {
-            plugin.install.publisher == listing.publisher
-                && matches!(plugin.install.state.source, Source::Upload | Source::Hub)
-        });
+        let copy = shelf.plugins.get(&listing.name).filter(|it| listing.has_copy_in(&it.install));
         let Some(plugin) = copy else { return Ok(()) };
         let mut install = plugin.install.clone();
         change(&mut install.state);

@@ -254,10 +254,7 @@ impl Catalog {
         };
         // First, as it may be refused.
         let shelf = self.shelf(publisher).await?;
-        let install = shelf.plugins.get(name).map(|plugin| &plugin.install);
-        if install.is_some_and(|it| {
-            it.publisher == *publisher && matches!(it.state.source, Source::Upload | Source::Hub)
-        }) {
+        if shelf.plugins.get(name).is_some_and(|it| listing.has_copy_in(&it.install)) {
             self.remove_plugin(actor, publisher, name, Source::Upload).await?;
         }
         self.store.put_listing(&listing, "", &follow::job(&listing)).await?;
