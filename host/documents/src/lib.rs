@@ -1,0 +1,15 @@
+//! Reads documents and cuts them into chunks.
+//!
+//! Everything here is synchronous and works on bytes. Parsers of other people's formats can hang
+//! or exhaust memory, so the server calls [`parse`] and [`highlight`] in a child process.
+
+mod chunk;
+mod document;
+mod formats;
+mod pdf;
+pub mod tokens;
+
+pub use chunk::{Chunk, ChunkKind, Chunking, Statistics, Strategy, chunk, merge_similar};
+pub use document::{Block, BlockKind, Document, Image, Line, Position, ReadOptions};
+pub use formats::{Format, parse};
+pub use pdf::highlight;
