@@ -16,11 +16,21 @@ CREATE TABLE conversations (
     owner TEXT NOT NULL,
     id TEXT NOT NULL,
     title TEXT,
+    -- The agent that answers when a run names none.
+    agent TEXT,
+    -- Set for a planner's task, which is listed nowhere and goes with the conversation it serves.
+    parent TEXT,
+    -- Messages before this position are no longer sent to the model.
+    window_start BIGINT NOT NULL DEFAULT 0,
+    summary TEXT,
+    summarized_before BIGINT NOT NULL DEFAULT 0,
+    ended_at BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
     PRIMARY KEY (owner, id)
 );
 CREATE INDEX conversations_by_activity ON conversations (owner, updated_at, id);
+CREATE INDEX conversations_by_parent ON conversations (owner, parent) WHERE parent IS NOT NULL;
 
 CREATE TABLE messages (
     owner TEXT NOT NULL,
@@ -30,11 +40,18 @@ CREATE TABLE messages (
     run_id TEXT,
     -- 0 for tool results, and for assistant turns with no text.
     spoken BIGINT NOT NULL,
+    -- Who spoke, in an imported conversation.
+    speaker TEXT,
     body TEXT NOT NULL,
+    -- Each is 1 until the transaction that stores the work's result, so the work is done once.
+    to_extract BIGINT NOT NULL,
+    to_index BIGINT NOT NULL,
     created_at BIGINT NOT NULL,
     PRIMARY KEY (owner, conversation_id, position),
     FOREIGN KEY (owner, conversation_id) REFERENCES conversations (owner, id) ON DELETE CASCADE
 );
+CREATE INDEX messages_to_extract ON messages (owner, created_at, position) WHERE to_extract = 1;
+CREATE INDEX messages_to_index ON messages (owner, conversation_id, position) WHERE to_index = 1;
 
 CREATE TABLE runs (
     id TEXT PRIMARY KEY,
@@ -56,7 +73,9 @@ CREATE TABLE runs (
     finished_at BIGINT,
     FOREIGN KEY (owner, conversation_id) REFERENCES conversations (owner, id) ON DELETE CASCADE
 );
-CREATE UNIQUE INDEX runs_one_writer ON runs (owner, conversation_id) WHERE status = 'running';
+CREATE UNIQUE INDEX runs_one_writer ON runs (owner, conversation_id)
+    WHERE status IN ('running', 'waiting');
+CREATE INDEX runs_by_node ON runs (node) WHERE status = 'running';
 CREATE UNIQUE INDEX runs_by_idempotency_key ON runs (owner, idempotency_key)
     WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_owner ON runs (owner, id);
@@ -185,6 +204,169 @@ CREATE TABLE jobs (
     percent BIGINT NOT NULL,
     error TEXT,
     due_at BIGINT NOT NULL,
+    -- Set when it is asked for again while it runs.
+    again_at BIGINT,
     fence BIGINT NOT NULL
 );
-CREATE INDEX jobs_by_due_time ON jobs (due_at) WHERE status <> 'failed';
+CREATE INDEX jobs_by_due_time ON jobs (due_at, kind) WHERE status <> 'failed';
+
+-- What users have put in the blob store. A row comes before its bytes, so a crash leaks nothing.
+CREATE TABLE blobs (
+    key TEXT PRIMARY KEY,
+    owner TEXT NOT NULL,
+    size BIGINT NOT NULL,
+    -- Until then it is kept although nothing refers to it.
+    writing_until BIGINT NOT NULL
+);
+CREATE INDEX blobs_by_owner ON blobs (owner, size);
+
+CREATE TABLE files (
+    owner TEXT NOT NULL,
+    id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    blob_key TEXT NOT NULL REFERENCES blobs (key),
+    size BIGINT NOT NULL,
+    sha256 TEXT NOT NULL,
+    md5 TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (owner, id)
+);
+CREATE INDEX files_by_blob ON files (blob_key);
+CREATE INDEX files_by_size ON files (owner, size);
+
+CREATE TABLE uploads (
+    owner TEXT NOT NULL,
+    id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    size BIGINT NOT NULL,
+    parts BIGINT NOT NULL,
+    checksum TEXT NOT NULL,
+    -- Set once it is whole.
+    file_id TEXT,
+    expires_at BIGINT NOT NULL,
+    PRIMARY KEY (owner, id),
+    FOREIGN KEY (owner, file_id) REFERENCES files (owner, id) ON DELETE CASCADE
+);
+
+CREATE TABLE upload_parts (
+    owner TEXT NOT NULL,
+    upload_id TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    blob_key TEXT NOT NULL REFERENCES blobs (key),
+    size BIGINT NOT NULL,
+    PRIMARY KEY (owner, upload_id, number),
+    FOREIGN KEY (owner, upload_id) REFERENCES uploads (owner, id) ON DELETE CASCADE
+);
+CREATE INDEX upload_parts_by_blob ON upload_parts (blob_key);
+
+-- What is searched as one: a knowledge base, or with an empty name, a user's past messages.
+CREATE TABLE collections (
+    id BIGINT PRIMARY KEY,
+    owner TEXT NOT NULL,
+    name TEXT NOT NULL,
+    settings TEXT NOT NULL,
+    -- What made its vectors, and how long they are once there is one.
+    embedder TEXT NOT NULL,
+    dimensions BIGINT NOT NULL,
+    embedding_error TEXT,
+    next_number BIGINT NOT NULL,
+    -- Raised by each change to what a search finds. The other two note its value at the latest
+    -- removal and at the latest change of embedder.
+    version BIGINT NOT NULL,
+    removed_at_version BIGINT NOT NULL,
+    reset_at_version BIGINT NOT NULL,
+    created_at BIGINT NOT NULL,
+    UNIQUE (owner, name)
+);
+
+-- One upload of a document. It replaces those of the same name once it is indexed.
+CREATE TABLE revisions (
+    id TEXT PRIMARY KEY,
+    collection BIGINT NOT NULL REFERENCES collections (id) ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    state TEXT NOT NULL,
+    blob_key TEXT NOT NULL REFERENCES blobs (key),
+    size BIGINT NOT NULL,
+    sha256 TEXT NOT NULL,
+    -- Its password and encoding.
+    sealed_options BLOB NOT NULL,
+    -- What parsing found, or why it failed.
+    report TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX revisions_by_name ON revisions (collection, name, id);
+CREATE INDEX revisions_by_blob ON revisions (blob_key);
+
+CREATE TABLE revision_images (
+    revision TEXT NOT NULL REFERENCES revisions (id) ON DELETE CASCADE,
+    number BIGINT NOT NULL,
+    media_type TEXT NOT NULL,
+    blob_key TEXT NOT NULL REFERENCES blobs (key),
+    PRIMARY KEY (revision, number)
+);
+CREATE INDEX revision_images_by_blob ON revision_images (blob_key);
+
+-- Consecutively numbered passages that appear and go together. They are written while it is
+-- `staged` and deleted once it is `dead`, a few at a time, so no transaction is long.
+CREATE TABLE segments (
+    collection BIGINT NOT NULL REFERENCES collections (id) ON DELETE CASCADE,
+    first BIGINT NOT NULL,
+    length BIGINT NOT NULL,
+    -- The id of a revision or of a conversation.
+    source TEXT NOT NULL,
+    state TEXT NOT NULL,
+    -- How many of its passages, from the first on, have their vectors.
+    embedded BIGINT NOT NULL,
+    version BIGINT NOT NULL,
+    PRIMARY KEY (collection, first)
+);
+CREATE INDEX segments_by_source ON segments (collection, source);
+CREATE INDEX segments_by_version ON segments (collection, version);
+CREATE INDEX segments_to_embed ON segments (collection, first) WHERE embedded < length;
+CREATE INDEX segments_to_purge ON segments (collection) WHERE state = 'dead';
+
+CREATE TABLE passages (
+    collection BIGINT NOT NULL,
+    number BIGINT NOT NULL,
+    segment BIGINT NOT NULL,
+    -- Of the text that is embedded, or 0 if it is not searched.
+    digest BIGINT NOT NULL,
+    terms BLOB NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (collection, number),
+    FOREIGN KEY (collection, segment) REFERENCES segments (collection, first) ON DELETE CASCADE
+);
+CREATE INDEX passages_by_segment ON passages (collection, segment, number);
+CREATE INDEX passages_by_digest ON passages (collection, digest);
+
+-- By digest, so text that a new revision keeps is not embedded again.
+CREATE TABLE vectors (
+    collection BIGINT NOT NULL REFERENCES collections (id) ON DELETE CASCADE,
+    digest BIGINT NOT NULL,
+    embedding BLOB NOT NULL,
+    PRIMARY KEY (collection, digest)
+);
+
+CREATE TABLE facts (
+    owner TEXT NOT NULL,
+    id TEXT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (owner, id)
+);
+
+-- Raised with each change to a user's facts, so that two changes cannot cross.
+CREATE TABLE fact_versions (
+    owner TEXT PRIMARY KEY,
+    version BIGINT NOT NULL
+);
+
+CREATE TABLE fact_history (
+    owner TEXT NOT NULL,
+    id TEXT NOT NULL,
+    -- Of the fact's key, which a forgotten fact must not leave behind.
+    key_digest TEXT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (owner, id)
+);
+CREATE INDEX fact_history_by_key ON fact_history (owner, key_digest);

@@ -4,11 +4,13 @@
 //! takes a [`View`] when it starts and keeps it to the end, so its tools never change under the model.
 //! A new build is published only after it has compiled and answered; until then the last one serves.
 
+pub mod agents;
 mod builds;
 pub mod config;
 mod grants;
 pub mod hub;
 mod install;
+pub mod mcp;
 pub mod models;
 pub mod pack;
 mod plugin_logs;
@@ -32,13 +34,14 @@ use pooka_sandbox::Sandbox;
 use pooka_store::audit::AuditEntry;
 use pooka_store::{Blobs, Store};
 
-pub use builds::{Build, Material, check_tools};
+pub use builds::{Build, Material, RESERVED_TOOLS, check_tools};
 pub use config::Config;
 pub use install::{Offer, PluginChange, Published, no_such_plugin};
 pub use schema::ArgumentCheck;
 pub use shelf::{Plugin, Shelf};
 pub use tool::PluginTool;
 pub use view::View;
+pub use watch::Scans;
 
 /// Other users' shelves are read again from SQL when they are next needed.
 const CACHED_SHELVES: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
@@ -46,9 +49,10 @@ const CACHED_SHELVES: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
 pub struct Catalog {
     pub store: Store,
     pub sandbox: Sandbox,
-    blobs: Blobs,
-    data: PathBuf,
-    environment: config::Environment,
+    pub blobs: Blobs,
+    pub data: PathBuf,
+    pub environment: config::Environment,
+    bundled_agents: Files,
     bundled: BTreeMap<String, Bundled>,
     server: ArcSwap<Shelf>,
     users: Mutex<LruCache<Owner, Arc<Shelf>>>,
@@ -62,6 +66,9 @@ pub struct Catalog {
     sweeping: tokio::sync::RwLock<()>,
     changes: tokio::sync::watch::Sender<()>,
     config_error: Mutex<Option<String>>,
+    agent_errors: Mutex<BTreeMap<String, String>>,
+    /// Changes when something in the data folder may have.
+    hints: tokio::sync::watch::Sender<()>,
     tallies: rollout::Tallies,
     logs: plugin_logs::PluginLogs,
 }
@@ -73,6 +80,7 @@ pub struct Settings {
     pub environment: config::Environment,
     /// The plugins and skills inside the binary, by name. A plugin is one file with an empty path.
     pub bundled: &'static [(&'static str, Files)],
+    pub bundled_agents: Files,
 }
 
 pub type Files = &'static [(&'static str, &'static [u8])];
@@ -98,7 +106,7 @@ impl Actor {
 impl Catalog {
     /// Returns once the bundled plugins and the watched files are imported, and goes on watching.
     pub async fn open(store: Store, blobs: Blobs, settings: Settings) -> Result<Arc<Self>> {
-        let Settings { data, cache, worker, environment, bundled } = settings;
+        let Settings { data, cache, worker, environment, bundled, bundled_agents } = settings;
         let start = watch::config::at_start(&store, &data, &environment).await?;
         let capacity = start.config.capacity.clone();
         let sandbox = tokio::task::spawn_blocking(|| {
@@ -129,6 +137,7 @@ impl Catalog {
             blobs,
             data,
             environment,
+            bundled_agents,
             bundled: bundled.collect::<Result<_>>()?,
             server: ArcSwap::from_pointee(Shelf::empty(Owner::server(), start.config.clone())),
             users: Mutex::new(LruCache::new(CACHED_SHELVES)),
@@ -138,13 +147,15 @@ impl Catalog {
             uploading: Default::default(),
             changes: Default::default(),
             config_error: Mutex::default(),
+            agent_errors: Mutex::default(),
+            hints: Default::default(),
             tallies: Default::default(),
             logs: Default::default(),
         });
-        catalog.server.store(Arc::new(catalog.shelf_of(&Owner::server(), installs).await?));
+        catalog.publish(catalog.shelf_of(&Owner::server(), installs).await?);
         catalog.install_bundled().await?;
         watch::start(&catalog, start).await?;
-        hub::start_jobs(&catalog).await?;
+        
         Ok(catalog)
     }
 
@@ -189,6 +200,9 @@ impl Catalog {
             if !Arc::ptr_eq(&shelf.config, &self.server.load().config) {
                 // Users' grants were worked out under the old policy.
                 users.clear();
+            }
+            for server in shelf.mcp.values().filter(|server| !server.is_connected()).cloned() {
+                tokio::spawn(async move { server.settle().await });
             }
             self.server.store(Arc::new(shelf));
         }

@@ -9,6 +9,8 @@ use pooka_core::{Owner, Result};
 use pooka_store::documents::Stored;
 use pooka_store::installs::Install;
 
+use crate::agents::Agents;
+use crate::mcp::{McpServers, StoredMcp};
 use crate::models::{Models, StoredModel};
 use crate::{Build, Catalog, Config};
 
@@ -19,6 +21,10 @@ pub struct Shelf {
     pub plugins: BTreeMap<String, Arc<Plugin>>,
     pub models: Models,
     pub(crate) stored_models: Vec<Stored<StoredModel>>,
+    pub(crate) mcp: McpServers,
+    pub(crate) stored_mcp: Vec<Stored<StoredMcp>>,
+    /// Only the server has any.
+    pub(crate) agents: Agents,
     /// Each tool's plugin, and its place in that plugin's list.
     pub(crate) tools: BTreeMap<String, (Arc<Plugin>, usize)>,
 }
@@ -55,8 +61,8 @@ impl Plugin {
 
 impl Shelf {
     pub(crate) fn empty(owner: Owner, config: Arc<Config>) -> Self {
-        let (plugins, models, stored_models, tools) = Default::default();
-        Self { owner, config, plugins, models, stored_models, tools }
+        let (plugins, models, stored_models, mcp, stored_mcp, agents, tools) = Default::default();
+        Self { owner, config, plugins, models, stored_models, mcp, stored_mcp, agents, tools }
     }
 
     pub(crate) fn put(&mut self, plugin: Plugin) {
@@ -109,6 +115,11 @@ impl Catalog {
         }
         shelf.stored_models = self.store.documents(owner).await?;
         shelf.models = Models::of(&shelf, &self.environment);
+        shelf.stored_mcp = self.store.documents(owner).await?;
+        shelf.refresh_mcp();
+        if owner.is_server() {
+            shelf.agents = self.read_agents().await?;
+        }
         Ok(shelf)
     }
 
@@ -137,6 +148,7 @@ impl Catalog {
             shelf.put(Plugin { grants: Arc::new(grants), ..Plugin::clone(plugin) });
         }
         shelf.models = Models::of(&shelf, &self.environment);
+        shelf.refresh_mcp();
         shelf
     }
 }

@@ -5,8 +5,10 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::Problem;
+use crate::citation::Citation;
 use crate::message::Media;
 use crate::model::Usage;
+use crate::plan::Task;
 use crate::problem::ProblemDetails;
 
 /// The `data` of a server-sent event, whose name is its `type`. Skip types you do not know.
@@ -17,6 +19,7 @@ pub enum Event {
         run_id: String,
         conversation_id: String,
         model: String,
+        agent: String,
     },
     Reasoning {
         text: String,
@@ -49,6 +52,35 @@ pub enum Event {
     SkillLoaded {
         name: String,
     },
+    /// Passages that the model was given. It cites them by their numbers.
+    Citations {
+        citations: Vec<Citation>,
+    },
+    /// The run waits, for as long as it takes, for `POST /v1/runs/{id}/approvals`.
+    ApprovalRequired {
+        call_id: String,
+        name: String,
+        #[schema(value_type = Object)]
+        arguments: Map<String, Value>,
+    },
+    ApprovalDecided {
+        call_id: String,
+        approved: bool,
+    },
+    /// A planner's to-do list.
+    Plan {
+        call_id: String,
+        tasks: Vec<Task>,
+    },
+    TaskUpdated {
+        task: Task,
+    },
+    /// An event of the run that works on a task.
+    TaskEvent {
+        task_id: String,
+        #[schema(no_recursion)]
+        event: Box<Event>,
+    },
     /// Events that this client saw were lost in a crash. Forget the run's events so far: all that
     /// were committed follow.
     Reset,
@@ -75,6 +107,12 @@ impl Event {
             Self::ToolProgress { .. } => "tool_progress",
             Self::ToolResult { .. } => "tool_result",
             Self::SkillLoaded { .. } => "skill_loaded",
+            Self::Citations { .. } => "citations",
+            Self::ApprovalRequired { .. } => "approval_required",
+            Self::ApprovalDecided { .. } => "approval_decided",
+            Self::Plan { .. } => "plan",
+            Self::TaskUpdated { .. } => "task_updated",
+            Self::TaskEvent { .. } => "task_event",
             Self::Reset => "reset",
             Self::RunFinished { .. } => "run_finished",
             Self::RunFailed { .. } => "run_failed",
@@ -90,6 +128,8 @@ impl Event {
 #[serde(rename_all = "snake_case")]
 pub enum RunStatus {
     Running,
+    /// For an approval. It holds its conversation and nothing else.
+    Waiting,
     Completed,
     /// The model was still calling tools at the cap, and was asked to answer with what it had.
     MaxIterations,
@@ -97,6 +137,12 @@ pub enum RunStatus {
     Failed,
     /// The server stopped during the run. It can be resumed.
     Interrupted,
+}
+
+impl RunStatus {
+    pub fn holds_conversation(self) -> bool {
+        matches!(self, Self::Running | Self::Waiting)
+    }
 }
 
 /// Consecutive events as the log keeps them. A burst of deltas costs its text and four bytes a

@@ -79,8 +79,18 @@ impl Digest {
         Self(hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref())).into())
     }
 
+    /// Takes a hash that was computed piece by piece.
+    pub fn of_stream(hashed: ring::digest::Context) -> Self {
+        Self(hex::encode(hashed.finish()).into())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// Its first 60 bits, made odd so that they are never 0.
+    pub fn number(&self) -> i64 {
+        i64::from_str_radix(&self.0[..15], 16).unwrap_or_default() | 1
     }
 
     pub fn short(&self) -> &str {

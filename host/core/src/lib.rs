@@ -1,11 +1,13 @@
 //! The vocabulary that Pooka's crates share. Nothing here does I/O.
 
 pub mod address;
+pub mod citation;
 pub mod event;
 pub mod grants;
 pub mod ids;
 pub mod message;
 pub mod model;
+pub mod plan;
 pub mod plugin;
 pub mod problem;
 pub mod reply;
@@ -16,7 +18,7 @@ mod units;
 pub use ids::{Digest, Owner};
 pub use problem::{Problem, Result};
 pub use secret::Secret;
-pub use units::{Seconds, now_millis, shorten};
+pub use units::{Seconds, matches_wildcard, now_millis, shorten};
 
 /// Locks a mutex even after a panic elsewhere, so that one failed request cannot fail all later ones.
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

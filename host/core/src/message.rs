@@ -35,6 +35,16 @@ pub enum Content {
     Media(Media),
     ToolCall(ToolCall),
     ToolResult(ToolResult),
+    Attachment(Attachment),
+}
+
+/// A file that the user attached. An image stays in the blob store until a prompt needs it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub file_id: String,
+    pub name: String,
+    /// A document's text, or as much as a prompt takes. An image has none.
+    pub text: Option<String>,
 }
 
 /// Opaque data that a provider wants back, such as a signature.
@@ -117,6 +127,13 @@ impl Message {
         })
     }
 
+    pub fn attachments(&self) -> impl Iterator<Item = &Attachment> {
+        self.contents().filter_map(|content| match content {
+            Content::Attachment(attachment) => Some(attachment),
+            _ => None,
+        })
+    }
+
     pub fn tool_result(&self) -> Option<&ToolResult> {
         self.contents().find_map(|content| match content {
             Content::ToolResult(result) => Some(result),
@@ -134,6 +151,14 @@ impl From<Content> for Part {
 impl From<ToolResult> for Message {
     fn from(result: ToolResult) -> Self {
         Self::new(Role::Tool, [Content::ToolResult(result)])
+    }
+}
+
+impl Attachment {
+    /// How a model reads it.
+    pub fn as_text(&self) -> String {
+        let text = self.text.as_deref().unwrap_or("(an image that can no longer be shown)");
+        format!("\n\n<attachment name={:?} file_id={:?}>\n{text}\n</attachment>", self.name, self.file_id)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Times and lengths.
+//! Times, lengths and patterns.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -44,5 +44,28 @@ pub fn shorten(text: &str, characters: usize) -> Cow<'_, str> {
     match text.char_indices().nth(characters) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),
         None => text.into(),
+    }
+}
+
+/// Whether a name fits a pattern in which `*` stands for any text.
+pub fn matches_wildcard(pattern: &str, name: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
+    let after_all = |inner| middle.split('*').try_fold(inner, |rest: &str, part| Some(rest.split_once(part)?.1));
+    inner.and_then(after_all).is_some()
+}
+
+#[test]
+fn a_star_stands_for_any_text() {
+    for (pattern, name, fits) in [
+        ("*", "", true),
+        ("read_*", "read_file", true),
+        ("*_file", "read_files", false),
+        ("a*b*c", "a-b-c", true),
+        ("a*b*c", "a-c", false),
+        ("ab*ba", "aba", false),
+    ] {
+        assert_eq!(matches_wildcard(pattern, name), fits, "{pattern} {name}");
     }
 }

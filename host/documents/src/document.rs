@@ -1,7 +1,7 @@
 //! What every format is read into: blocks of lines, in reading order.
 
+pub use pooka_core::citation::Position;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 /// What a file cannot say about itself.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -49,11 +49,6 @@ pub struct Line {
     pub text: String,
     pub position: Option<Position>,
 }
-
-/// `[page, top, bottom, left, right]`: the page from 1, then points from the top left of the page
-/// as it is displayed.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Position(pub u32, pub f32, pub f32, pub f32, pub f32);
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Image {

@@ -1,1 +1,137 @@
+//! Files, knowledge bases and recall: what users upload or say, made searchable.
+//!
+//! SQL holds every passage and vector. What this crate keeps in memory is a cache of that, which
+//! checks its collection's version on each search.
 
+mod bases;
+mod documents;
+mod embedding;
+pub mod files;
+mod folder;
+pub mod index;
+pub mod reader;
+mod recall;
+mod search;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use pooka_catalog::{Catalog, Files};
+use pooka_core::{Owner, Problem, Result};
+use pooka_local::Library;
+use pooka_models::Models;
+use pooka_store::jobs::{Job, Lane, Worker};
+use pooka_store::{Store, segments};
+
+pub use bases::{Base, BaseSettings, BaseStatus};
+pub use documents::{DocumentInfo, DocumentStatus, ListedChunk, Wait};
+pub use recall::{Imported, Recalled};
+pub use search::{Results, SearchMode, SearchOptions};
+
+const INGEST: &str = "knowledge.ingest";
+const RECHUNK: &str = "knowledge.rechunk";
+const EMBED: &str = "knowledge.embed";
+
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60 * 60);
+
+pub struct Knowledge {
+    catalog: Arc<Catalog>,
+    models: Arc<Models>,
+    store: Store,
+    pub library: Library,
+    reader: reader::Reader,
+    indexes: index::Cache,
+    bundled: folder::Bundled,
+    /// Wakes those who wait for a document or for its vectors.
+    progressed: tokio::sync::watch::Sender<()>,
+}
+
+pub struct Settings {
+    /// The binary to start as the parser.
+    pub worker: PathBuf,
+    pub library: Library,
+    /// The bundled bases' files, each as `BASE/NAME`.
+    pub bundled: Files,
+}
+
+impl Knowledge {
+    /// Begins to watch the data folder's `knowledge/`.
+    pub fn open(catalog: Arc<Catalog>, models: Arc<Models>, settings: Settings) -> Arc<Self> {
+        let knowledge = Arc::new(Self {
+            store: catalog.store.clone(),
+            catalog,
+            models,
+            library: settings.library,
+            reader: reader::Reader::new(settings.worker),
+            indexes: index::Cache::default(),
+            bundled: folder::Bundled::new(settings.bundled),
+            progressed: Default::default(),
+        });
+        tokio::spawn(knowledge.clone().watch_folder());
+        knowledge
+    }
+
+    pub async fn lanes(self: &Arc<Self>) -> Result<Vec<Lane>> {
+        use pooka_store::files::{DELETE, SWEEP, sweep_job};
+        self.store.enqueue(&sweep_job().after(SWEEP_INTERVAL)).await?;
+        // Several bases embed at once, so that a small one never waits for a large one to finish.
+        let slots = [(INGEST, 2), (EMBED, 4), (RECHUNK, 1), (segments::PURGE, 1), (SWEEP, 1), (DELETE, 1)];
+        Ok(slots.map(|(kind, slots)| Lane::new(kind, slots, self.clone())).into())
+    }
+
+    /// Deletes a user's conversations, facts, bases, vectors and files.
+    pub async fn erase(&self, user: &Owner) -> Result<()> {
+        self.store.erase_user(user).await?;
+        for collection in self.store.collections(user).await? {
+            self.store.delete_collection(&collection).await?;
+            self.indexes.forget(collection.id);
+        }
+        self.sweep().await?;
+        Ok(self.store.scrub().await?)
+    }
+
+    /// Returns when something may have progressed, here or on another node.
+    async fn next_progress(progress: &mut tokio::sync::watch::Receiver<()>) {
+        let _ = tokio::time::timeout(Duration::from_millis(500), progress.changed()).await;
+    }
+}
+
+#[async_trait]
+impl Worker for Knowledge {
+    async fn work(self: Arc<Self>, job: Job) -> Result<Option<Duration>> {
+        match job.kind.as_str() {
+            pooka_store::files::SWEEP => return self.sweep().await.map(|()| Some(SWEEP_INTERVAL)),
+            pooka_store::files::DELETE => {
+                let keys: Vec<String> = serde_json::from_value(job.payload).map_err(Problem::internal)?;
+                return self.delete_blobs(&keys).await.map(|()| None);
+            }
+            _ => {}
+        }
+        let name = job.payload.as_str().or(job.payload["base"].as_str()).unwrap_or_default();
+        let Some(collection) = self.store.collection(&job.owner, name).await? else { return Ok(None) };
+        let worked = match job.kind.as_str() {
+            INGEST => self.ingest(&Base::of(collection)?, &job).await.map(|()| None),
+            RECHUNK => self.rechunk(&Base::of(collection)?).await.map(|()| None),
+            EMBED => self.embed_collection(collection, &job).await,
+            _ => self.store.purge(collection.id).await.map(|()| None).map_err(Into::into),
+        };
+        self.progressed.send_replace(());
+        worked
+    }
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Problem::internal)
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(stored: &str) -> Result<T> {
+    serde_json::from_str(stored).map_err(Problem::internal)
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Config::default() }
+}

@@ -39,6 +39,13 @@ pub struct Routed {
     routes: Arc<[Route]>,
 }
 
+impl Routed {
+    /// The first choice, before any fallback.
+    pub fn route(&self) -> &Route {
+        &self.routes[0]
+    }
+}
+
 impl Models {
     pub fn new(catalog: Arc<Catalog>) -> Arc<Self> {
         let usage = usage::Recorder::start(catalog.store.clone());

@@ -65,7 +65,7 @@ impl Store {
                 WHEN digest IN (SELECT digest FROM pack_versions WHERE state <> 'deleted')
                     OR digest IN (SELECT digest FROM installs WHERE digest IS NOT NULL)
                     OR EXISTS (SELECT 1 FROM installs WHERE state LIKE '%' || builds.digest || '%')
-                    OR EXISTS (SELECT 1 FROM runs WHERE status IN ('running', 'interrupted')
+                    OR EXISTS (SELECT 1 FROM runs WHERE status IN ('running', 'waiting', 'interrupted')
                         AND plan LIKE '%' || builds.digest || '%')
                 THEN NULL ELSE COALESCE(unused_since, $1) END",
         )

@@ -1,40 +1,32 @@
-//! Conversations and their messages. Messages are only ever appended, by the run that holds the
-//! conversation.
+//! Conversations, and how far their windows and summaries have come.
 
-use pooka_core::ids::new_id;
-use pooka_core::message::{Message, Role};
 use pooka_core::{Owner, now_millis};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row, query};
 
-use crate::runs::Run;
-use crate::{Result, Store};
+use crate::jobs::Job;
+use crate::{Result, Store, collections, segments};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Conversation {
     pub id: String,
     pub title: Option<String>,
+    pub agent: Option<String>,
+    /// Messages before this position are no longer sent to the model.
+    pub window_start: i64,
+    pub summary: Option<String>,
+    pub summarized_before: i64,
     pub created_at: i64,
     pub updated_at: i64,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct StoredMessage {
-    pub id: String,
-    /// Counts from 1 within the conversation.
-    pub position: i64,
-    pub run_id: Option<String>,
-    pub message: Message,
-    pub created_at: i64,
-}
-
-/// The latest `limit` messages before a position.
-#[derive(Debug, Clone, Copy)]
-pub struct MessageWindow {
-    pub before: Option<i64>,
-    pub limit: u32,
-    /// Whether to include tool results, and assistant turns with no text.
-    pub with_tools: bool,
+/// What a run says of the conversation that it joins.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Joining<'a> {
+    /// The agent that answers from now on.
+    pub agent: Option<&'a str>,
+    /// For a planner's task: the conversation that it serves.
+    pub parent: Option<&'a str>,
 }
 
 impl Store {
@@ -45,16 +37,11 @@ impl Store {
     }
 
     /// Most recently active first, starting after the one with this `updated_at` and id.
-    pub async fn conversations(
-        &self,
-        owner: &Owner,
-        after: Option<(i64, &str)>,
-        limit: u32,
-    ) -> Result<Vec<Conversation>> {
+    pub async fn conversations(&self, owner: &Owner, after: Option<(i64, &str)>, limit: u32) -> Result<Vec<Conversation>> {
         let (updated_at, id) = after.unwrap_or((i64::MAX, ""));
         let rows = query(
             "SELECT * FROM conversations WHERE owner = $1 AND (updated_at, id) < ($2, $3)
-             ORDER BY updated_at DESC, id DESC LIMIT $4",
+             AND parent IS NULL ORDER BY updated_at DESC, id DESC LIMIT $4",
         )
         .bind(owner.as_str())
         .bind(updated_at)
@@ -65,117 +52,110 @@ impl Store {
         rows.into_iter().map(conversation).collect()
     }
 
-    pub async fn rename_conversation(
-        &self,
-        owner: &Owner,
-        id: &str,
-        title: &str,
-    ) -> Result<Option<Conversation>> {
+    pub async fn rename_conversation(&self, owner: &Owner, id: &str, title: &str) -> Result<Option<Conversation>> {
         let update = query("UPDATE conversations SET title = $3 WHERE owner = $1 AND id = $2");
         update.bind(owner.as_str()).bind(id).bind(title).execute(&self.writer).await?;
         self.conversation(owner, id).await
     }
 
-    /// Deletes its messages and runs too. False when there is no such conversation.
-    pub async fn delete_conversation(&self, owner: &Owner, id: &str) -> Result<bool> {
-        let delete = query("DELETE FROM conversations WHERE owner = $1 AND id = $2");
-        Ok(delete.bind(owner.as_str()).bind(id).execute(&self.writer).await?.rows_affected() > 0)
+    /// Makes the conversation if there is none yet.
+    pub async fn switch_agent(&self, owner: &Owner, id: &str, agent: &str) -> Result<Conversation> {
+        let joining = Joining { agent: Some(agent), parent: None };
+        touch(&mut *self.writer.acquire().await?, owner, id, joining).await
     }
 
-    /// Oldest first.
-    pub async fn messages(
-        &self,
-        owner: &Owner,
-        conversation_id: &str,
-        window: MessageWindow,
-    ) -> Result<Vec<StoredMessage>> {
-        let rows = query(
-            "SELECT id, position, run_id, body, created_at FROM messages
-             WHERE owner = $1 AND conversation_id = $2 AND position < $3 AND spoken >= $4
-             ORDER BY position DESC LIMIT $5",
+    /// How many of a user's conversations have an agent of their own.
+    pub async fn switched_conversations(&self, owner: &Owner) -> Result<i64> {
+        let count = query("SELECT COUNT(*) FROM conversations WHERE owner = $1 AND agent IS NOT NULL");
+        Ok(count.bind(owner.as_str()).fetch_one(&self.reader).await?.try_get(0)?)
+    }
+
+    /// Does nothing if it has been given a title, or been deleted, since it was read.
+    pub async fn suggest_title(&self, owner: &Owner, read: &Conversation, title: &str) -> Result<()> {
+        let update = query(
+            "UPDATE conversations SET title = $4
+             WHERE owner = $1 AND id = $2 AND created_at = $3 AND title IS NULL",
+        );
+        let update = update.bind(owner.as_str()).bind(&read.id).bind(read.created_at).bind(title);
+        Ok(update.execute(&self.writer).await.map(drop)?)
+    }
+
+    /// Does nothing if its summary has moved on, or it has been deleted, since it was read.
+    pub async fn extend_summary(&self, owner: &Owner, read: &Conversation, summary: &str, before: i64) -> Result<()> {
+        query(
+            "UPDATE conversations SET summary = $5, summarized_before = $6
+             WHERE owner = $1 AND id = $2 AND created_at = $3 AND summarized_before = $4",
         )
         .bind(owner.as_str())
-        .bind(conversation_id)
-        .bind(window.before.unwrap_or(i64::MAX))
-        .bind(i64::from(!window.with_tools))
-        .bind(i64::from(window.limit))
-        .fetch_all(&self.reader)
+        .bind(&read.id)
+        .bind(read.created_at)
+        .bind(read.summarized_before)
+        .bind(summary.replace('\0', ""))
+        .bind(before)
+        .execute(&self.writer)
         .await?;
-        rows.into_iter().rev().map(stored_message).collect()
+        Ok(())
     }
 
-    /// All that one run has committed, oldest first.
-    pub async fn messages_of(&self, run: &Run) -> Result<Vec<StoredMessage>> {
-        let rows = query(
-            "SELECT id, position, run_id, body, created_at FROM messages
-             WHERE owner = $1 AND conversation_id = $2 AND run_id = $3 ORDER BY position",
-        )
-        .bind(run.owner.as_str())
-        .bind(&run.conversation_id)
-        .bind(&run.id)
-        .fetch_all(&self.reader)
-        .await?;
-        rows.into_iter().map(stored_message).collect()
+    /// Notes that its messages so far need not wait for it to go idle. False when there is no such
+    /// conversation.
+    pub async fn end_conversation(&self, owner: &Owner, id: &str, jobs: &[Job]) -> Result<bool> {
+        let mut transaction = self.writer.begin().await?;
+        let update = query("UPDATE conversations SET ended_at = $3 WHERE owner = $1 AND id = $2");
+        let update = update.bind(owner.as_str()).bind(id).bind(now_millis());
+        if update.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        self.commit_with(transaction, jobs).await.map(|()| true)
+    }
+
+    /// Deletes its messages and runs too, and takes them out of recall. False when there is no such
+    /// conversation.
+    pub async fn delete_conversation(&self, owner: &Owner, id: &str) -> Result<bool> {
+        let mut transaction = self.writer.begin().await?;
+        let mut deleted = 0;
+        for delete in [
+            "DELETE FROM conversations WHERE owner = $1 AND id = $2",
+            "DELETE FROM conversations WHERE owner = $1 AND parent = $2",
+        ] {
+            deleted += query(delete).bind(owner.as_str()).bind(id).execute(&mut *transaction).await?.rows_affected();
+        }
+        let mut jobs = Vec::new();
+        if let Some(recall) = collections::find(&mut transaction, owner, collections::RECALL).await? {
+            segments::retire(&mut transaction, recall.id, id, None).await?;
+            jobs.push(recall.job(segments::PURGE));
+        }
+        self.commit_with(transaction, &jobs).await?;
+        Ok(deleted > 0)
     }
 }
 
-/// Creates the run's conversation, or marks it as active now.
-pub(crate) async fn touch(connection: &mut AnyConnection, run: &Run) -> Result<()> {
-    query(
-        "INSERT INTO conversations (owner, id, created_at, updated_at) VALUES ($1, $2, $3, $3)
-         ON CONFLICT (owner, id) DO UPDATE SET updated_at = $3",
+/// Creates a conversation, or marks it as active now.
+pub(crate) async fn touch(connection: &mut AnyConnection, owner: &Owner, id: &str, joining: Joining<'_>) -> Result<Conversation> {
+    let mut rows = query(
+        "INSERT INTO conversations (owner, id, created_at, updated_at, agent, parent)
+         VALUES ($1, $2, $3, $3, $4, $5) ON CONFLICT (owner, id)
+         DO UPDATE SET updated_at = $3, agent = COALESCE($4, conversations.agent) RETURNING *",
     )
-    .bind(run.owner.as_str())
-    .bind(&run.conversation_id)
+    .bind(owner.as_str())
+    .bind(id)
     .bind(now_millis())
-    .execute(connection)
+    .bind(joining.agent.map(str::to_owned))
+    .bind(joining.parent.map(str::to_owned))
+    .fetch_all(connection)
     .await?;
-    Ok(())
-}
-
-/// Gives the message's position.
-pub(crate) async fn append(
-    connection: &mut AnyConnection,
-    run: &Run,
-    message: &Message,
-) -> Result<i64> {
-    let spoken = match message.role {
-        Role::Tool => false,
-        Role::Assistant => !message.text().trim().is_empty(),
-        Role::System | Role::User => true,
-    };
-    let row = query(
-        "INSERT INTO messages (owner, conversation_id, position, id, run_id, spoken, body, created_at)
-         SELECT $1, $2, COALESCE(MAX(position), 0) + 1, $3, $4, $5, $6, $7
-         FROM messages WHERE owner = $1 AND conversation_id = $2 RETURNING position",
-    )
-    .bind(run.owner.as_str())
-    .bind(&run.conversation_id)
-    .bind(new_id("msg"))
-    .bind(&run.id)
-    .bind(i64::from(spoken))
-    .bind(serde_json::to_string(message)?)
-    .bind(now_millis())
-    .fetch_one(connection)
-    .await?;
-    Ok(row.try_get(0)?)
+    conversation(rows.pop().ok_or(sqlx::Error::RowNotFound)?)
 }
 
 fn conversation(row: AnyRow) -> Result<Conversation> {
     Ok(Conversation {
         id: row.try_get("id")?,
         title: row.try_get("title")?,
+        agent: row.try_get("agent")?,
+        window_start: row.try_get("window_start")?,
+        summary: row.try_get("summary")?,
+        summarized_before: row.try_get("summarized_before")?,
         created_at: row.try_get("created_at")?,
         updated_at: row.try_get("updated_at")?,
-    })
-}
-
-fn stored_message(row: AnyRow) -> Result<StoredMessage> {
-    Ok(StoredMessage {
-        id: row.try_get("id")?,
-        position: row.try_get("position")?,
-        run_id: row.try_get("run_id")?,
-        message: serde_json::from_str(&row.try_get::<String, _>("body")?)?,
-        created_at: row.try_get("created_at")?,
     })
 }

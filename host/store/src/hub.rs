@@ -6,7 +6,7 @@ use sqlx::any::AnyRow;
 use sqlx::{Row, query};
 
 use crate::installs::Install;
-use crate::jobs::{Job, enqueue};
+use crate::jobs::Job;
 use crate::{Result, Store, from_text, variant_name};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -95,10 +95,7 @@ impl Store {
                 .bind(if listing.public { "public" } else { "private" });
         }
         versions.execute(&mut *transaction).await?;
-        enqueue(&mut transaction, follow_up).await?;
-        transaction.commit().await?;
-        self.job_arrived.notify_one();
-        Ok(())
+        self.commit_with(transaction, std::slice::from_ref(follow_up)).await
     }
 
     pub async fn listing(&self, publisher: &Owner, name: &str) -> Result<Option<Listing>> {

@@ -8,11 +8,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use pooka_core::ids::new_id;
-use pooka_core::{Owner, Problem, now_millis};
+use pooka_core::{Digest, Owner, Problem, now_millis};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Row, query};
+use sqlx::{Any, AnyConnection, Row, Transaction, query};
+use tokio::sync::Semaphore;
 use utoipa::ToSchema;
 
 use crate::{Result, Store, from_text};
@@ -65,19 +66,52 @@ impl Job {
             fence: 0,
         }
     }
+
+    /// A job of which there is only ever one for this owner, kind and payload.
+    pub fn single(owner: &Owner, kind: &str, payload: Value) -> Self {
+        let id = format!("job_{}", &Digest::of(format!("{owner}\n{kind}\n{payload}")).as_str()[..32]);
+        Self { id, ..Self::new(owner, kind, payload) }
+    }
+
+    pub fn gives_up_after(&self, problem: &Problem) -> bool {
+        self.attempts >= MAX_ATTEMPTS || problem.status == 422
+    }
+
+    pub fn after(mut self, delay: Duration) -> Self {
+        self.due_at += delay.as_millis() as i64;
+        self
+    }
 }
 
 #[async_trait]
 pub trait Worker: Send + Sync + 'static {
-    /// Gives a delay if the job is to come round again.
+    /// Gives a delay if the job is to come round again. A problem with status 422 is not retried.
     async fn work(self: Arc<Self>, job: Job) -> Result<Option<Duration>, Problem>;
 }
 
-/// Does nothing if a job with that id exists.
-pub(crate) async fn enqueue(connection: &mut AnyConnection, job: &Job) -> Result<()> {
+/// Who does one kind of job, and how many at a time. A slow kind delays no other.
+pub struct Lane {
+    kind: &'static str,
+    slots: Arc<Semaphore>,
+    worker: Arc<dyn Worker>,
+}
+
+impl Lane {
+    pub fn new(kind: &'static str, slots: usize, worker: Arc<dyn Worker>) -> Self {
+        Self { kind, slots: Arc::new(Semaphore::new(slots)), worker }
+    }
+}
+
+/// A job that exists already is brought forward, revived if it failed, or run again if it is running.
+async fn enqueue(connection: &mut AnyConnection, job: &Job) -> Result<()> {
     query(
         "INSERT INTO jobs (id, owner, kind, payload, status, attempts, percent, due_at, fence)
-         VALUES ($1, $2, $3, $4, 'queued', 0, 0, $5, 0) ON CONFLICT (id) DO NOTHING",
+         VALUES ($1, $2, $3, $4, 'queued', 0, 0, $5, 0) ON CONFLICT (id) DO UPDATE SET
+            again_at = CASE WHEN jobs.again_at < $5 THEN jobs.again_at ELSE $5 END,
+            due_at = CASE WHEN jobs.status = 'running' OR jobs.status = 'queued' AND jobs.due_at < $5
+                THEN jobs.due_at ELSE $5 END,
+            attempts = CASE WHEN jobs.status = 'failed' THEN 0 ELSE jobs.attempts END,
+            status = CASE WHEN jobs.status = 'failed' THEN 'queued' ELSE jobs.status END",
     )
     .bind(&job.id)
     .bind(job.owner.as_str())
@@ -92,73 +126,82 @@ pub(crate) async fn enqueue(connection: &mut AnyConnection, job: &Job) -> Result
 impl Store {
     /// For a job that no other change causes.
     pub async fn enqueue(&self, job: &Job) -> Result<()> {
-        enqueue(&mut *self.writer.acquire().await?, job).await?;
-        self.job_arrived.notify_one();
+        self.commit_with(self.writer.begin().await?, std::slice::from_ref(job)).await
+    }
+
+    /// Commits a change together with the jobs that it causes.
+    pub(crate) async fn commit_with(&self, mut transaction: Transaction<'_, Any>, jobs: &[Job]) -> Result<()> {
+        for job in jobs {
+            enqueue(&mut transaction, job).await?;
+        }
+        transaction.commit().await?;
+        if jobs.iter().any(|job| job.due_at <= now_millis()) {
+            self.job_arrived.notify_one();
+        }
         Ok(())
     }
 
-    /// Works through the jobs one at a time, for ever.
-    pub async fn work(self, worker: Arc<impl Worker>) {
+    /// Works through the jobs for ever. One of a kind that no lane takes is left for a newer version.
+    pub async fn work(self, lanes: Vec<Lane>) {
         loop {
-            let worked = async {
-                let Some(job) = self.claim_job(now_millis()).await? else { return Ok(false) };
-                let outcome = self.run_job(&job, worker.clone()).await;
-                self.end_job(&job, outcome).await.map(|()| true)
-            };
-            if !worked
-                .await
-                .inspect_err(|error| tracing::warn!("jobs are waiting: {error}"))
-                .unwrap_or(false)
-            {
-                let _ = tokio::time::timeout(POLL, self.job_arrived.notified()).await;
+            if let Err(error) = self.start_due_jobs(&lanes).await {
+                tracing::warn!("jobs are waiting: {error}");
             }
+            let _ = tokio::time::timeout(POLL, self.job_arrived.notified()).await;
         }
     }
 
-    async fn run_job(
-        &self,
-        job: &Job,
-        worker: Arc<impl Worker>,
-    ) -> Result<Option<Duration>, String> {
+    async fn start_due_jobs(&self, lanes: &[Lane]) -> Result<()> {
+        // Looked for first, so that an idle worker never takes the write lock.
+        let due = query("SELECT DISTINCT kind FROM jobs WHERE status <> 'failed' AND due_at <= $1");
+        for row in due.bind(now_millis()).fetch_all(&self.reader).await? {
+            let kind: String = row.try_get(0)?;
+            let Some(lane) = lanes.iter().find(|lane| lane.kind == kind) else { continue };
+            while let Ok(slot) = lane.slots.clone().try_acquire_owned()
+                && let Some(job) = self.claim_job(&kind, now_millis()).await?
+            {
+                let (store, worker) = (self.clone(), lane.worker.clone());
+                tokio::spawn(async move {
+                    let outcome = store.run_job(&job, worker).await;
+                    if let Err(error) = store.end_job(&job, outcome).await {
+                        tracing::warn!(job = job.id, "a job will run again: {error}");
+                    }
+                    drop(slot);
+                    store.job_arrived.notify_one();
+                });
+            }
+        }
+        Ok(())
+    }
+
+    async fn run_job(&self, job: &Job, worker: Arc<dyn Worker>) -> Result<Option<Duration>, Problem> {
         if job.attempts > MAX_ATTEMPTS {
-            return Err("the server stopped during every try".into());
+            return Err(Problem::new(503, "interrupted", "the server stopped during every try"));
         }
         let mut task = tokio::spawn(worker.work(job.clone()));
         loop {
             match tokio::time::timeout(LEASE / 3, &mut task).await {
-                Ok(ended) => {
-                    return ended
-                        .map_err(Problem::internal)
-                        .flatten()
-                        .map_err(|problem| problem.to_string());
+                Ok(ended) => return ended.map_err(Problem::internal).flatten(),
+                Err(_) if matches!(self.report_progress(job, 0).await, Ok(false)) => {
+                    task.abort();
+                    return Ok(None);
                 }
-                Err(_) if matches!(self.report_progress(job, 0).await, Ok(false)) => task.abort(),
                 Err(_) => {}
             }
         }
     }
 
-    /// Takes the job that has been due the longest at `now`, if any is.
-    pub async fn claim_job(&self, now: i64) -> Result<Option<Job>> {
-        // Looked for first, so that an idle worker never takes the write lock.
-        let any = query("SELECT id FROM jobs WHERE status <> 'failed' AND due_at <= $1 LIMIT 1");
-        if any.bind(now).fetch_optional(&self.reader).await?.is_none() {
-            return Ok(None);
-        }
-        let mut connection = self.writer.acquire().await?;
-        let skip_locked =
-            if connection.backend_name() == "PostgreSQL" { "FOR UPDATE SKIP LOCKED" } else { "" };
+    /// Takes the job of this kind that has been due the longest at `now`, if any is.
+    pub async fn claim_job(&self, kind: &str, now: i64) -> Result<Option<Job>> {
+        let skip_locked = if self.is_postgres { "FOR UPDATE SKIP LOCKED" } else { "" };
         let claim = query(sqlx::AssertSqlSafe(format!(
-            "UPDATE jobs SET status = 'running', attempts = attempts + 1, fence = fence + 1, due_at = $2
-             WHERE id = (SELECT id FROM jobs WHERE status <> 'failed' AND due_at <= $1
+            "UPDATE jobs SET status = 'running', attempts = attempts + 1, fence = fence + 1,
+                due_at = $2, again_at = NULL
+             WHERE id = (SELECT id FROM jobs WHERE status <> 'failed' AND due_at <= $1 AND kind = $3
                 ORDER BY due_at LIMIT 1 {skip_locked}) RETURNING *"
         )));
-        let claimed = claim
-            .bind(now)
-            .bind(now + LEASE.as_millis() as i64)
-            .fetch_all(&mut *connection)
-            .await?;
-        claimed.into_iter().next().map(job).transpose()
+        let claim = claim.bind(now).bind(now + LEASE.as_millis() as i64).bind(kind);
+        claim.fetch_all(&self.writer).await?.into_iter().next().map(job).transpose()
     }
 
     /// Renews the lease too. False when the job has passed to another worker.
@@ -175,42 +218,34 @@ impl Store {
         Ok(update.execute(&self.writer).await?.rows_affected() > 0)
     }
 
-    pub async fn end_job(
-        &self,
-        job: &Job,
-        outcome: Result<Option<Duration>, String>,
-    ) -> Result<()> {
-        let (status, attempts, delay, error) = match outcome {
-            Ok(None) => {
-                let delete = query("DELETE FROM jobs WHERE id = $1 AND fence = $2")
-                    .bind(&job.id)
-                    .bind(job.fence);
-                return Ok(delete.execute(&self.writer).await.map(drop)?);
-            }
-            Ok(Some(delay)) => ("queued", 0, delay, None),
-            Err(error) => {
-                tracing::warn!(job = job.id, kind = job.kind, "a job failed: {error}");
-                let status = if job.attempts < MAX_ATTEMPTS { "queued" } else { "failed" };
-                (
-                    status,
-                    job.attempts,
-                    Duration::from_secs(1 << (2 * job.attempts.min(8))),
-                    Some(error.replace('\0', "")),
+    pub async fn end_job(&self, job: &Job, outcome: Result<Option<Duration>, Problem>) -> Result<()> {
+        let at = |delay: Duration| now_millis() + delay.as_millis() as i64;
+        let update = match outcome {
+            Ok(delay) => {
+                let delete = query("DELETE FROM jobs WHERE id = $1 AND fence = $2 AND again_at IS NULL");
+                let delete = delete.bind(&job.id).bind(job.fence);
+                if delay.is_none() && delete.execute(&self.writer).await?.rows_affected() > 0 {
+                    return Ok(());
+                }
+                query(
+                    "UPDATE jobs SET status = 'queued', attempts = 0, error = NULL, percent = 0,
+                        due_at = CASE WHEN again_at < $1 THEN again_at ELSE $1 END
+                     WHERE id = $2 AND fence = $3",
                 )
+                .bind(delay.map_or(i64::MAX, at))
+            }
+            Err(problem) => {
+                tracing::warn!(job = job.id, kind = job.kind, "a job failed: {problem}");
+                query(
+                    "UPDATE jobs SET status = $1, due_at = $2, error = $3, percent = 0
+                     WHERE id = $4 AND fence = $5",
+                )
+                .bind(if job.gives_up_after(&problem) { "failed" } else { "queued" })
+                .bind(at(Duration::from_secs(1 << (2 * job.attempts.min(8)))))
+                .bind(problem.detail.replace('\0', ""))
             }
         };
-        query(
-            "UPDATE jobs SET status = $3, attempts = $4, due_at = $5, error = $6, percent = 0
-             WHERE id = $1 AND fence = $2",
-        )
-        .bind(&job.id)
-        .bind(job.fence)
-        .bind(status)
-        .bind(attempts)
-        .bind(now_millis() + delay.as_millis() as i64)
-        .bind(error)
-        .execute(&self.writer)
-        .await?;
+        update.bind(&job.id).bind(job.fence).execute(&self.writer).await?;
         Ok(())
     }
 

@@ -6,16 +6,25 @@
 pub mod audit;
 mod blobs;
 mod builds;
+pub mod collections;
 pub mod conversations;
 pub mod documents;
+mod erasure;
+pub mod facts;
+pub mod files;
 pub mod hub;
 pub mod installs;
 pub mod jobs;
 pub mod keys;
+pub mod messages;
 mod plugin_values;
+pub mod revisions;
 pub mod runs;
 mod sealing;
+pub mod segments;
+pub mod uploads;
 pub mod usage;
+pub mod vectors;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -28,7 +37,7 @@ use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{MigrateError, Migration, MigrationType, Migrator};
 use sqlx::{AnyPool, Executor, SqlSafeStr};
 
-pub use blobs::Blobs;
+pub use blobs::{BlobWriter, Blobs};
 pub use sealing::SecretKey;
 
 #[derive(Clone)]
@@ -38,6 +47,7 @@ pub struct Store {
     reader: AnyPool,
     secret_key: Arc<SecretKey>,
     job_arrived: Arc<tokio::sync::Notify>,
+    is_postgres: bool,
 }
 
 /// Where the records are.
@@ -76,7 +86,8 @@ impl Store {
             false,
         );
         Migrator::with_migrations(vec![initial]).run(&writer).await?;
-        Ok(Self { writer, reader, secret_key: Arc::new(secret_key), job_arrived: Arc::default() })
+        let is_postgres = matches!(database, Database::Postgres(_));
+        Ok(Self { writer, reader, secret_key: Arc::new(secret_key), job_arrived: Arc::default(), is_postgres })
     }
 
     pub fn secret_key(&self) -> &SecretKey {
@@ -96,8 +107,9 @@ fn sqlite_pool(connections: u32) -> AnyPoolOptions {
         .idle_timeout(None)
         .max_lifetime(None)
         .after_connect(|connection, _| {
-            // FULL, because a turn reported as finished must survive a power cut.
-            Box::pin(async { connection.execute("PRAGMA synchronous = FULL").await.map(drop) })
+            // A turn reported as finished must survive a power cut, and what is erased must be gone.
+            const SETTINGS: &str = "PRAGMA synchronous = FULL; PRAGMA secure_delete = ON";
+            Box::pin(async { connection.execute(SETTINGS).await.map(drop) })
         })
 }
 
@@ -140,6 +152,9 @@ impl From<MigrateError> for Error {
             MigrateError::VersionMismatch(_) => {
                 Self::new("an unreleased build of Pooka wrote this database; use a new data folder")
             }
+            other if other.to_string().contains(r#"extension "vector""#) => Self::new(format!(
+                "{other}; install pgvector, and run `CREATE EXTENSION vector` as a superuser"
+            )),
             other => Self::new(other),
         }
     }
@@ -175,4 +190,18 @@ fn variant_name(variant: &impl Serialize) -> Result<String> {
 
 fn from_text<T: DeserializeOwned>(text: String) -> Result<T> {
     Ok(serde_json::from_value(text.into())?)
+}
+
+fn json_column<T: DeserializeOwned>(row: &sqlx::any::AnyRow, column: &str) -> Result<T> {
+    Ok(serde_json::from_str(&sqlx::Row::try_get::<String, _>(row, column)?)?)
+}
+
+/// For `IN (…)`, as the driver for both databases has no arrays. Numbers cannot carry an injection.
+fn number_list(numbers: impl IntoIterator<Item = i64>) -> String {
+    numbers.into_iter().fold("NULL".into(), |list, number| list + &format!(",{number}"))
+}
+
+/// A query whose text varies, and so is not worth keeping prepared.
+fn one_off(sql: String) -> sqlx::query::Query<'static, sqlx::Any, sqlx::any::AnyArguments> {
+    sqlx::query(sqlx::AssertSqlSafe(sql)).persistent(false)
 }

@@ -6,15 +6,19 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use pooka_core::citation::Citation;
 use pooka_core::event::{Entry, RunStatus};
 use pooka_core::message::Message;
 use pooka_core::model::{Options, Usage};
-use pooka_core::{Digest, Owner, Problem};
+use pooka_core::{Digest, Owner, Problem, now_millis};
 use serde::{Deserialize, Serialize};
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row, query};
+use utoipa::ToSchema;
 
-use crate::conversations::{append, touch};
+use crate::conversations::{Conversation, Joining, touch};
+use crate::jobs::Job;
+use crate::messages::{NewMessage, append};
 use crate::{Result, Store, from_text, variant_name};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -37,6 +41,15 @@ pub struct Run {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub agent: String,
+    /// The agent's file as it was, unless it is a bundled one.
+    pub agent_file: Option<String>,
+    pub mode: Mode,
+    /// The bases to retrieve from before the model is asked.
+    pub knowledge: Vec<String>,
+    /// Whether it reads and adds to the user's long-term memory.
+    pub memory: bool,
+    /// Whether its client can be asked for an approval.
+    pub can_ask: bool,
     pub model: String,
     pub options: Options,
     pub max_iterations: u32,
@@ -52,6 +65,35 @@ pub struct Outcome {
     pub text: String,
     pub cut_short: Option<String>,
     pub error: Option<Problem>,
+    pub citations: Vec<Citation>,
+    /// Those of the calls that are open now.
+    pub approvals: Vec<Approval>,
+}
+
+/// How the loop talks to the model.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// Native function calling, for as many rounds as it takes.
+    #[default]
+    Tools,
+    /// One round of tool calls, then the answer.
+    SingleRound,
+    /// Thought, Action and Observation as text, for models that cannot call tools.
+    Text,
+    /// As `tools`, and it can hand tasks to other agents.
+    Plan,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Approval {
+    pub call_id: String,
+    pub name: String,
+    #[schema(value_type = Object)]
+    pub arguments: Options,
+    /// None until the user decides.
+    pub approved: Option<bool>,
+    pub reason: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -71,6 +113,9 @@ pub struct Lease {
 pub struct Step<'a> {
     pub messages: &'a [Arc<Message>],
     pub entries: &'a [Entry],
+    pub jobs: &'a [Job],
+    /// Where the conversation's window begins from now on.
+    pub window_start: Option<i64>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -82,11 +127,12 @@ pub struct RunFilter {
 }
 
 impl Store {
-    /// Stores a run with its first step, and gives the position of that step's last message.
-    /// Gives `None`, and stores nothing, when the conversation is busy or the idempotency key is taken.
-    pub async fn begin_run(&self, run: &Run, step: Step<'_>) -> Result<Option<i64>> {
+    /// Stores a run with its first step, and gives its conversation and the position of that step's
+    /// last message. Gives `None`, and stores nothing, when the conversation is busy or the
+    /// idempotency key is taken.
+    pub async fn begin_run(&self, run: &Run, step: Step<'_>, joining: Joining<'_>) -> Result<Option<(Conversation, i64)>> {
         let mut transaction = self.writer.begin().await?;
-        touch(&mut transaction, run).await?;
+        let conversation = touch(&mut transaction, &run.owner, &run.conversation_id, joining).await?;
         let inserted = query(
             "INSERT INTO runs (id, owner, conversation_id, parent_id, status, plan, outcome,
                 idempotency_key, request_digest, node, lease_until, fence, created_at)
@@ -111,8 +157,8 @@ impl Store {
             return Ok(None);
         }
         let position = write_step(&mut transaction, run, step).await?;
-        transaction.commit().await?;
-        Ok(Some(position))
+        self.commit_with(transaction, step.jobs).await?;
+        Ok(Some((conversation, position)))
     }
 
     /// Commits a step together with the run's status and outcome. False, with nothing stored, when
@@ -134,17 +180,17 @@ impl Store {
             return Ok(false);
         }
         write_step(&mut transaction, run, step).await?;
-        transaction.commit().await?;
+        self.commit_with(transaction, step.jobs).await?;
         Ok(true)
     }
 
-    /// Takes a running or interrupted run over, and marks it running. Gives `None` when someone else
+    /// Takes a running, waiting or interrupted run over, and marks it running. Gives `None` when someone else
     /// took it first or its conversation has moved on.
     pub async fn claim_run(&self, run: &Run, lease: Lease) -> Result<Option<Run>> {
         let update = query(
             "UPDATE runs SET status = 'running', finished_at = NULL, fence = fence + 1,
                 node = $3, lease_until = $4
-             WHERE id = $1 AND fence = $2 AND (status = 'running' OR status = 'interrupted' AND id = (
+             WHERE id = $1 AND fence = $2 AND status = $7 AND (status IN ('running', 'waiting') OR status = 'interrupted' AND id = (
                 SELECT run_id FROM messages WHERE owner = $5 AND conversation_id = $6
                 ORDER BY position DESC LIMIT 1))",
         )
@@ -153,7 +199,8 @@ impl Store {
         .bind(&lease.node)
         .bind(lease.until)
         .bind(run.owner.as_str())
-        .bind(&run.conversation_id);
+        .bind(&run.conversation_id)
+        .bind(variant_name(&run.status)?);
         let claimed = match update.execute(&self.writer).await {
             Err(sqlx::Error::Database(error)) if error.is_unique_violation() => false,
             other => other?.rows_affected() > 0,
@@ -191,6 +238,16 @@ impl Store {
         row.map(run).transpose()
     }
 
+    /// The runs that hold a user's conversations, or one of them.
+    pub async fn holding_runs(&self, owner: &Owner, conversation_id: Option<&str>) -> Result<Vec<Run>> {
+        let select = query(
+            "SELECT * FROM runs WHERE owner = $1 AND status IN ('running', 'waiting')
+             AND ($2 = '' OR conversation_id = $2) ORDER BY id",
+        );
+        let select = select.bind(owner.as_str()).bind(conversation_id.unwrap_or_default());
+        select.fetch_all(&self.reader).await?.into_iter().map(run).collect()
+    }
+
     /// Newest first.
     pub async fn runs(&self, owner: &Owner, filter: &RunFilter, limit: u32) -> Result<Vec<Run>> {
         let sql = if filter.conversation_id.is_some() {
@@ -225,8 +282,21 @@ impl Store {
 
 async fn write_step(connection: &mut AnyConnection, run: &Run, step: Step<'_>) -> Result<i64> {
     let mut position = 0;
-    for message in step.messages {
-        position = append(connection, run, message).await?;
+    // What a planner tells its workers is not the user's word.
+    let remembered = run.plan.memory && run.parent_id.is_none();
+    for (index, message) in step.messages.iter().enumerate() {
+        // History that a client brings comes again with each of its requests.
+        let remembered = remembered && index + 1 == step.messages.len();
+        let new = NewMessage { message, run_id: Some(&run.id), speaker: None, created_at: now_millis(), to_extract: remembered, to_index: remembered };
+        position = append(connection, &run.owner, &run.conversation_id, new).await?.1;
+    }
+    if let Some(start) = step.window_start {
+        query("UPDATE conversations SET window_start = $3 WHERE owner = $1 AND id = $2")
+            .bind(run.owner.as_str())
+            .bind(&run.conversation_id)
+            .bind(start)
+            .execute(&mut *connection)
+            .await?;
     }
     if let Some(last) = step.entries.last() {
         query("INSERT INTO run_steps (run_id, last_event_id, entries) VALUES ($1, $2, $3)")

@@ -1,6 +1,7 @@
 //! `pooka.toml`. Every key has a default, and an unknown key is an error.
 
 mod environment;
+mod knowledge;
 mod parse;
 
 use std::collections::BTreeMap;
@@ -15,7 +16,9 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use environment::Environment;
+pub use knowledge::{Files, Knowledge, Memory};
 
+use crate::mcp::McpSpec;
 use crate::models::ModelSpec;
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -28,6 +31,12 @@ pub struct Config {
     pub capacity: Capacity,
     pub rollouts: Rollouts,
     pub policy: Policy,
+    pub files: Files,
+    pub knowledge: Knowledge,
+    pub memory: Memory,
+    /// By tool name, in which `*` stands for any text. The strictest that fits counts.
+    pub approvals: BTreeMap<String, Permission>,
+    pub(crate) mcp: BTreeMap<Spanned<String>, McpSpec>,
     pub(crate) models: BTreeMap<Spanned<String>, ModelSpec>,
     pub(crate) plugins: BTreeMap<String, Grants>,
     /// The file as written, to find line numbers in.
@@ -50,18 +59,19 @@ pub struct Runs {
     pub max_concurrent: NonZeroU32,
     /// How long a run waits for a place before it gets 429.
     pub queue_seconds: Seconds,
-    /// Rounds of tool calls, after which the model must answer.
+    /// Rounds of tool calls, after which the model must answer, unless its agent says otherwise.
     pub max_iterations: NonZeroU16,
     pub stream_reasoning: bool,
     /// How long a run goes on with nobody listening: enough to reload a page or change networks.
     pub grace_seconds: Seconds,
     /// How long SIGTERM lets runs finish: within the 30 s that orchestrators usually allow.
     pub drain_seconds: Seconds,
-    /// Earlier messages sent to the model, cut back to the start of a turn.
-    pub history_messages: u32,
     /// With more skills than this, those that fit the message best are listed.
     pub skills_in_prompt: u32,
-    pub system_prompt: String,
+    /// In one plan.
+    pub max_tasks: NonZeroU16,
+    /// How many of a plan's tasks run at a time. They share their planner's place under the cap.
+    pub parallel_tasks: NonZeroU16,
 }
 
 impl Default for Runs {
@@ -73,12 +83,10 @@ impl Default for Runs {
             stream_reasoning: true,
             grace_seconds: Seconds::new(20),
             drain_seconds: Seconds::new(25),
-            history_messages: 100,
+            
             skills_in_prompt: 20,
-            system_prompt:
-                "You are Pooka, a helpful assistant. Use a tool when one fits the task. \
-                            Answer in the user's language."
-                    .into(),
+            max_tasks: NonZeroU16::new(20).unwrap(),
+            parallel_tasks: NonZeroU16::new(4).unwrap(),
         }
     }
 }
@@ -166,6 +174,16 @@ impl TryFrom<u32> for Percent {
     fn try_from(percent: u32) -> Result<Self, Self::Error> {
         (percent <= 100).then_some(Self(percent as u8)).ok_or("expected a percentage from 0 to 100")
     }
+}
+
+/// Whether a tool runs when it is called.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Permission {
+    Allow,
+    /// Once the user has approved the call.
+    Ask,
+    Deny,
 }
 
 /// What users may do without an admin.

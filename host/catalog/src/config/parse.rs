@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use pooka_core::Secret;
-use pooka_core::ids::toml_key;
+use pooka_core::ids::{check_name, toml_key};
 
 use super::{Config, Environment, FileText};
 
@@ -36,6 +36,12 @@ impl Config {
                     )));
                 }
             }
+        }
+        for (name, spec) in &mut config.mcp {
+            let fault = |fault: String| at_line(text, name.span().start, format!("MCP server `{name}`: {fault}"));
+            check_name("MCP server", name.get_ref()).map_err(|problem| fault(problem.to_string()))?;
+            *spec = spec.expanded(environment).map_err(fault)?;
+            spec.endpoint().map_err(fault)?;
         }
         for (plugin, grants) in &mut config.plugins {
             for (name, secret) in &mut grants.secrets {

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use pooka_core::{Owner, Problem, Result};
 use pooka_store::hub::Listing;
 use pooka_store::installs::{InstallState, Source};
-use pooka_store::jobs::{Job, Worker};
+use pooka_store::jobs::{Job, Lane, Worker};
 
 use crate::builds::SWEEP_INTERVAL;
 use crate::{Actor, Catalog, Offer};
@@ -22,32 +22,25 @@ pub fn job(listing: &Listing) -> Job {
     Job::new(&listing.publisher, FOLLOW, listing.name.as_str().into())
 }
 
-pub async fn start_jobs(catalog: &Arc<Catalog>) -> Result<()> {
-    let mut sweep = Job::new(&Owner::server(), SWEEP, Default::default());
-    sweep.id = SWEEP.into();
-    sweep.due_at += SWEEP_INTERVAL.as_millis() as i64;
-    catalog.store.enqueue(&sweep).await?;
-    tokio::spawn(catalog.store.clone().work(catalog.clone()));
-    Ok(())
+impl Catalog {
+    pub async fn lanes(self: &Arc<Self>) -> Result<Vec<Lane>> {
+        let sweep = Job::single(&Owner::server(), SWEEP, Default::default());
+        self.store.enqueue(&sweep.after(SWEEP_INTERVAL)).await?;
+        Ok([SWEEP, FOLLOW].map(|kind| Lane::new(kind, 1, self.clone())).into())
+    }
 }
 
 #[async_trait]
 impl Worker for Catalog {
     async fn work(self: Arc<Self>, job: Job) -> Result<Option<Duration>> {
-        match job.kind.as_str() {
-            SWEEP => self.sweep().await.map(|()| Some(SWEEP_INTERVAL)),
-            FOLLOW => match self
-                .store
-                .listing(&job.owner, job.payload.as_str().unwrap_or_default())
-                .await?
-            {
-                Some(listing) => self.follow_listing(&listing, Some(&job)).await.map(|()| None),
-                None => Ok(None),
-            },
-            other => {
-                Err(Problem::invalid(format!("this version has no job `{other}`; upgrade it")))
-            }
+        if job.kind == SWEEP {
+            return self.sweep().await.map(|()| Some(SWEEP_INTERVAL));
         }
+        let name = job.payload.as_str().unwrap_or_default();
+        if let Some(listing) = self.store.listing(&job.owner, name).await? {
+            self.follow_listing(&listing, Some(&job)).await?;
+        }
+        Ok(None)
     }
 }
 

@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-pub(crate) use follow::start_jobs;
+
 
 use crate::{Actor, Build, Catalog, Offer, Published, pack};
 

@@ -32,6 +32,8 @@ pub struct ModelSpec {
     pub parameters: Options,
     #[schema(value_type = Option<u32>)]
     pub context_tokens: Option<NonZeroU32>,
+    /// False for a model that cannot call tools: runs then use the text protocol.
+    pub tool_calling: bool,
     /// Models to try in order when this one fails before its first word.
     pub fallbacks: Vec<String>,
     /// `true`, or `"agent"` or `"chat"` to be the default for only that use.
@@ -74,6 +76,7 @@ impl Default for ModelSpec {
             aliases: Vec::new(),
             parameters: Options::new(),
             context_tokens: None,
+            tool_calling: true,
             fallbacks: Vec::new(),
             default: DefaultFor::Everything(false),
             batch_size: None,

@@ -12,6 +12,16 @@ pub fn instructions(skill_md: &[u8]) -> String {
     body.trim_start_matches('\n').trim_end().to_owned()
 }
 
+/// Of a file in which front matter is optional: that, on its own line numbers, and the body.
+pub(crate) fn split_front_matter(file: &str) -> Result<(String, String), &'static str> {
+    let text = clean(file);
+    if !text.trim_start().starts_with("---") {
+        return Ok((String::new(), text.trim().into()));
+    }
+    let parts = divide(&text).map_err(|_| "its front matter never ends; put a line `---` before the prompt")?;
+    Ok(("\n".repeat(parts.lines_before) + parts.front_matter, parts.body.trim().into()))
+}
+
 pub(super) fn front_matter(skill_md: &[u8], problems: &mut Vec<String>) -> Result<Entries> {
     let text = clean(decode(skill_md)?);
     let parts = divide(&text).map_err(invalid)?;

@@ -24,6 +24,7 @@ use pooka_core::{Problem, Result, shorten};
 pub use archive::to_zip;
 use contents::Contents;
 pub use document::instructions;
+pub(crate) use document::split_front_matter;
 use fields::Fields;
 
 pub const SKILL_FILE: &str = "SKILL.md";

@@ -58,7 +58,7 @@ pub fn read(path: &Path, plugin_bytes: usize) -> Result<Material> {
     Ok(Material::Binary(bytes.into()))
 }
 
-fn entries(folder: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
+pub fn entries(folder: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
     let mut paths =
         folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| !name(path).starts_with('.'));
@@ -66,7 +66,7 @@ fn entries(folder: &Path) -> io::Result<Vec<(PathBuf, Metadata)>> {
     Ok(paths.into_iter().filter_map(|path| path.metadata().ok().map(|file| (path, file))).collect())
 }
 
-fn name(path: &Path) -> String {
+pub fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 

@@ -4,6 +4,7 @@
 //! mounts that send no events. Settings and plugins are scanned apart, so that a slow compile never
 //! delays a saved `pooka.toml`.
 
+mod agents;
 pub mod config;
 mod files;
 mod plugins;
@@ -25,7 +26,8 @@ const LONGEST_WAIT: Duration = Duration::from_millis(500);
 const RESCAN: Duration = Duration::from_secs(3);
 
 pub async fn start(catalog: &Arc<Catalog>, start: config::Start) -> Result<()> {
-    let (hint, hints) = watch::channel(());
+    let hint = catalog.hints.clone();
+    let (mut config_scans, mut plugin_scans) = (catalog.scans(), catalog.scans());
     let imported = hint.clone();
     let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
         // Our own reads are events too.
@@ -36,7 +38,7 @@ pub async fn start(catalog: &Arc<Catalog>, start: config::Start) -> Result<()> {
     let watcher =
         watcher.inspect_err(|error| tracing::warn!("files are only polled: {error}")).ok();
 
-    for folder in ["plugins", "skills"].map(|name| catalog.data.join(name)) {
+    for folder in ["plugins", "skills", "agents", "knowledge"].map(|name| catalog.data.join(name)) {
         let created = tokio::fs::create_dir_all(&folder).await;
         created.map_err(|error| {
             Problem::invalid(format!("cannot create {}: {error}", folder.display()))
@@ -47,18 +49,20 @@ pub async fn start(catalog: &Arc<Catalog>, start: config::Start) -> Result<()> {
     plugins.scan(catalog).await;
     plugins.settle().await;
     config::apply_at_start(catalog, start).await?;
+    agents::scan(catalog).await;
 
-    let (for_config, mut config_hints) = (catalog.clone(), hints.clone());
+    let for_config = catalog.clone();
     tokio::spawn(async move {
         loop {
-            next_scan(&mut config_hints).await;
+            config_scans.next().await;
             config::scan(&for_config).await;
+            agents::scan(&for_config).await;
         }
     });
-    let (catalog, mut hints) = (catalog.clone(), hints);
+    let catalog = catalog.clone();
     tokio::spawn(async move {
         loop {
-            next_scan(&mut hints).await;
+            plugin_scans.next().await;
             watcher = rewatch(watcher, &catalog.data).await;
             plugins.scan(&catalog).await;
         }
@@ -72,7 +76,7 @@ async fn rewatch(watcher: Option<RecommendedWatcher>, data: &Path) -> Option<Rec
     let watching = tokio::task::spawn_blocking(move || {
         let (flat, deep) = (RecursiveMode::NonRecursive, RecursiveMode::Recursive);
         for (folder, mode) in
-            [(data.join("plugins"), flat), (data.join("skills"), deep), (data, flat)]
+            [(data.join("plugins"), flat), (data.join("skills"), deep), (data.join("agents"), flat), (data.join("knowledge"), deep), (data, flat)]
         {
             if let Err(error) = watcher.watch(&folder, mode) {
                 tracing::debug!("cannot watch {}: {error}", folder.display());
@@ -83,9 +87,20 @@ async fn rewatch(watcher: Option<RecommendedWatcher>, data: &Path) -> Option<Rec
     watching.await.ok()
 }
 
-async fn next_scan(hints: &mut watch::Receiver<()>) {
-    if timeout(RESCAN, hints.changed()).await.is_ok() {
-        let started = Instant::now();
-        while started.elapsed() < LONGEST_WAIT && timeout(QUIET, hints.changed()).await.is_ok() {}
+/// Says when to look at the data folder again.
+pub struct Scans(watch::Receiver<()>);
+
+impl Catalog {
+    pub fn scans(&self) -> Scans {
+        Scans(self.hints.subscribe())
+    }
+}
+
+impl Scans {
+    pub async fn next(&mut self) {
+        if timeout(RESCAN, self.0.changed()).await.is_ok() {
+            let started = Instant::now();
+            while started.elapsed() < LONGEST_WAIT && timeout(QUIET, self.0.changed()).await.is_ok() {}
+        }
     }
 }

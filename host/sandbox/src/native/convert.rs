@@ -157,6 +157,7 @@ fn content(content: &Content) -> provider::Content {
     match content {
         Content::Text(text) => provider::Content::Text(text.clone()),
         Content::Reasoning(text) => provider::Content::Reasoning(text.clone()),
+        Content::Attachment(it) => provider::Content::Text(it.as_text()),
         Content::Media(it) => provider::Content::Media(media(it)),
         Content::ToolCall(call) => provider::Content::ToolCall(tool_call(call)),
         Content::ToolResult(ToolResult { call_id, name, content, media: attached, is_error }) => {

@@ -1,0 +1,156 @@
+//! Which embedder a collection uses, and the job that gives its passages their vectors.
+
+use std::time::{Duration, Instant};
+
+use pooka_catalog::models::Purpose;
+use pooka_core::model::{Embedder as _, Options};
+use pooka_core::{Digest, Owner, Problem, Result};
+use pooka_local::Input;
+use pooka_models::Routed;
+use pooka_store::collections::{Collection, RECALL};
+use pooka_store::jobs::Job;
+
+use crate::documents::Passage;
+use crate::recall::Said;
+use crate::{EMBED, Knowledge, from_json};
+
+const DEFAULT_EMBEDDER: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
+const DEFAULT_RERANKER: &str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1";
+
+/// Enough to keep every core, or a provider's batch, full.
+const PASSAGES_AT_ONCE: i64 = 64;
+
+/// After this a job goes to the back of its lane.
+const TURN: Duration = Duration::from_secs(20);
+
+pub(crate) enum Embedder {
+    /// A repository on Hugging Face, or a folder.
+    Local(String),
+    Provider(Routed),
+}
+
+impl Embedder {
+    /// Differs whenever the vectors would. A model's name is not enough, as an admin can repoint it.
+    fn identity(&self) -> String {
+        match self {
+            Self::Local(model) => format!("local:{model}"),
+            Self::Provider(routed) => {
+                let route = routed.route();
+                let dimensions = route.entry.spec.parameters.get("dimensions").cloned().unwrap_or_default();
+                format!("{}@{}", route.model_id(), Digest::of(format!("{} {dimensions}", route.base_url)).short())
+            }
+        }
+    }
+}
+
+/// The model that `local` or `local:MODEL` names.
+fn local_model<'a>(name: &'a str, default: &'a str) -> Option<&'a str> {
+    if name == "local" { Some(default) } else { name.strip_prefix("local:") }
+}
+
+pub(crate) fn reranker_model(name: &str) -> Result<&str> {
+    local_model(name, DEFAULT_RERANKER).ok_or_else(|| Problem::invalid("a reranker is `local`, or `local:` and a cross-encoder's repository or folder"))
+}
+
+impl Knowledge {
+    /// The server's own choice, if there is no `name`.
+    pub(crate) async fn embedder(&self, owner: &Owner, name: Option<&str>) -> Result<Option<Embedder>> {
+        let config = self.catalog.config();
+        let name = name.unwrap_or(&config.knowledge.embedder);
+        if name == "none" {
+            return Ok(None);
+        }
+        if let Some(model) = local_model(name, DEFAULT_EMBEDDER) {
+            return Ok(Some(Embedder::Local(model.into())));
+        }
+        let view = self.catalog.view(owner).await?;
+        Ok(Some(Embedder::Provider(self.models.route(&view, Some(name), Purpose::Embedding)?)))
+    }
+
+    /// A collection's embedder. If that is not the one that made its vectors, those are dropped and
+    /// made again. One that is only out of reach costs none.
+    pub(crate) async fn embedder_of(&self, collection: &mut Collection) -> Result<Option<Embedder>> {
+        let embedder = self.embedder(&collection.owner, collection.settings["embedder"].as_str()).await?;
+        let identity = embedder.as_ref().map(Embedder::identity).unwrap_or_default();
+        if identity != collection.embedder {
+            self.store.change_embedder(collection, &identity, &[collection.job(EMBED)]).await?;
+            if let Some(changed) = self.store.collection(&collection.owner, &collection.name).await? {
+                *collection = changed;
+            }
+        }
+        Ok(embedder)
+    }
+
+    /// Unit vectors, in order.
+    pub(crate) async fn embed(&self, embedder: &Embedder, texts: Vec<String>, input: Input) -> Result<Vec<Vec<f32>>> {
+        match embedder {
+            _ if texts.is_empty() => Ok(Vec::new()),
+            Embedder::Local(model) => self.library.embedder(model).await?.embed(texts, input).await,
+            Embedder::Provider(routed) => {
+                Ok(routed.embed(&texts, &Options::new()).await?.0.into_iter().map(normalized).collect())
+            }
+        }
+    }
+
+    /// Whether a call would be answered without a download first.
+    pub(crate) async fn is_ready(&self, embedder: &Embedder) -> bool {
+        match embedder {
+            Embedder::Local(model) => self.library.is_fetched(model).await,
+            Embedder::Provider(_) => true,
+        }
+    }
+
+    pub(crate) async fn embed_collection(&self, mut collection: Collection, job: &Job) -> Result<Option<Duration>> {
+        let (id, started) = (collection.id, Instant::now());
+        let embedding = async {
+            let Some(embedder) = self.embedder_of(&mut collection).await? else { return Ok(None) };
+            while self.embed_next(&mut collection, &embedder).await? {
+                self.progressed.send_replace(());
+                if started.elapsed() > TURN {
+                    return Ok(Some(Duration::ZERO));
+                }
+            }
+            self.store.report_progress(job, 100).await?;
+            self.store.index_vectors(&collection).await?;
+            Ok::<_, Problem>(None)
+        };
+        let embedded = embedding.await;
+        if let Err(problem) = &embedded {
+            self.store.note_embedding_error(id, Some(&problem.detail)).await?;
+        }
+        embedded
+    }
+
+    /// Embeds one batch. False when there was none, or the collection has changed its embedder.
+    pub(crate) async fn embed_next(&self, collection: &mut Collection, embedder: &Embedder) -> Result<bool> {
+        let Some(batch) = self.store.next_to_embed(collection.id, PASSAGES_AT_ONCE).await? else { return Ok(false) };
+        let text = |body: &String| match collection.name.as_str() {
+            RECALL => from_json::<Said>(body).map(|said| said.searched_text()),
+            _ => from_json::<Passage>(body).map(|passage| passage.searched_text()),
+        };
+        let texts = batch.missing.values().map(text).collect::<Result<_>>()?;
+        let vectors = self.embed(embedder, texts, Input::Passage).await?;
+        for vector in &vectors {
+            check_length(collection, vector)?;
+            collection.dimensions = vector.len();
+        }
+        Ok(self.store.store_vectors(collection, &batch, &vectors).await?)
+    }
+}
+
+pub(crate) fn check_length(collection: &Collection, vector: &[f32]) -> Result<()> {
+    if ![0, vector.len()].contains(&collection.dimensions) {
+        let detail = format!(
+            "the embedder now gives {} dimensions where it gave {}; set `embedder` to `none` and back to embed everything again",
+            vector.len(),
+            collection.dimensions
+        );
+        return Err(Problem::new(422, "embedder_changed", detail));
+    }
+    Ok(())
+}
+
+pub(crate) fn normalized(vector: Vec<f32>) -> Vec<f32> {
+    let length = vector.iter().map(|value| value * value).sum::<f32>().sqrt();
+    vector.into_iter().map(|value| Some(value / length).filter(|it| it.is_finite()).unwrap_or(0.0)).collect()
+}

@@ -1,0 +1,203 @@
+//! Users' files. They pass through as streams and are never held whole.
+
+mod parts;
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use md5::{Digest as _, Md5};
+use pooka_core::ids::new_id;
+use pooka_core::message::{Attachment, Media, MediaSource};
+use pooka_core::{Digest, Owner, Problem, Result, now_millis, shorten};
+use pooka_store::files::{Blob, File};
+
+pub use parts::{NewUpload, upload_id};
+
+use crate::Knowledge;
+
+/// The lowest limit among the providers that take images.
+const IMAGE_MIB: u64 = 5;
+
+pub type ByteStream<'a> = BoxStream<'a, Result<Bytes>>;
+
+/// How much a stream may bring, and what to say past that.
+pub(crate) struct Limit {
+    bytes: u64,
+    refusal: Problem,
+}
+
+impl Limit {
+    pub fn mib(mib: u32, setting: &str) -> Self {
+        let detail = format!("the file is larger than {mib} MiB; send a smaller one, or have an admin raise `{setting}`");
+        Self { bytes: u64::from(mib) << 20, refusal: Problem::new(413, "too_large", detail) }
+    }
+
+    pub fn check(&self, size: u64) -> Result<()> {
+        if size > self.bytes { Err(self.refusal.clone()) } else { Ok(()) }
+    }
+}
+
+impl Knowledge {
+    pub async fn add_file(&self, user: &Owner, name: &str, bytes: ByteStream<'_>) -> Result<File> {
+        self.put_file(user, new_id("file"), name, bytes).await
+    }
+
+    /// As [`Self::add_file`], under an id of the caller's choice.
+    pub async fn put_file(&self, user: &Owner, id: String, name: &str, bytes: ByteStream<'_>) -> Result<File> {
+        check_file_name(name)?;
+        let (blob, md5) = self.write_blob(user, bytes, self.file_limit(), 0).await?;
+        let file = File { id, name: name.into(), blob, md5, created_at: now_millis() };
+        self.store.put_file(user, &file).await?;
+        Ok(file)
+    }
+
+    pub async fn file(&self, user: &Owner, id: &str) -> Result<File> {
+        self.store.file(user, id).await?.ok_or_else(|| no_such_file(id))
+    }
+
+    pub async fn delete_file(&self, user: &Owner, id: &str) -> Result<()> {
+        self.store.delete_file(user, id).await?.then_some(()).ok_or_else(|| no_such_file(id))
+    }
+
+    pub async fn read_blob(&self, key: &str, range: Option<Range<u64>>) -> Result<ByteStream<'static>> {
+        Ok(self.catalog.blobs.read(key, range).await?.err_into().boxed())
+    }
+
+    /// A file as a message holds it: an image by its id, a document with the start of its text.
+    pub async fn attachment(&self, user: &Owner, id: &str, most_bytes: usize) -> Result<Attachment> {
+        let file = self.file(user, id).await?;
+        let text = match image_type(&file.name) {
+            Some(_) if file.blob.size > IMAGE_MIB << 20 => {
+                let detail = format!("`{}` is over {IMAGE_MIB} MiB, which models refuse; scale it down", file.name);
+                return Err(Problem::new(413, "too_large", detail));
+            }
+            Some(_) => None,
+            None => {
+                let text = self.file_text(&file).await?;
+                let end = text.floor_char_boundary(most_bytes);
+                Some(match end < text.len() {
+                    true => format!("{}\n[More follows: call read_attachment with offset {end}.]", &text[..end]),
+                    false => text,
+                })
+            }
+        };
+        Ok(Attachment { file_id: file.id, name: file.name, text })
+    }
+
+    pub async fn file_text(&self, file: &File) -> Result<String> {
+        let settings = &self.catalog.config().knowledge;
+        let read = async {
+            pooka_documents::Format::of(&file.name)?;
+            self.document_limit().check(file.blob.size)?;
+            let bytes = self.read_blob(&file.blob.key, None).await?;
+            self.reader.text(&file.name, bytes, settings).await
+        };
+        read.await.map_err(|problem| naming(&file.name, problem))
+    }
+
+    /// `None` once the file has been deleted or replaced by something else.
+    pub async fn image(&self, user: &Owner, id: &str) -> Result<Option<Media>> {
+        let file = self.store.file(user, id).await?.filter(|file| file.blob.size <= IMAGE_MIB << 20);
+        let Some((media_type, file)) = file.and_then(|file| Some((image_type(&file.name)?, file))) else { return Ok(None) };
+        let pieces: Vec<_> = self.read_blob(&file.blob.key, None).await?.try_collect().await?;
+        Ok(Some(Media { media_type, source: MediaSource::Data(pieces.concat()) }))
+    }
+
+    /// Gives the blob and its MD5. `freed` is what the owner's total will lose by this.
+    pub(crate) async fn write_blob(&self, owner: &Owner, mut bytes: ByteStream<'_>, limit: Limit, freed: u64) -> Result<(Blob, String)> {
+        let (key, used) = self.store.begin_blob(owner).await?;
+        let writing = async {
+            let quota = self.quota(owner, used.saturating_sub(freed));
+            let mut writer = self.catalog.blobs.writer(&key);
+            let (mut sha256, mut md5) = (ring::digest::Context::new(&ring::digest::SHA256), Md5::new());
+            let mut size = 0;
+            while let Some(piece) = bytes.try_next().await? {
+                size += piece.len() as u64;
+                limit.check(size).and(quota.check(size))?;
+                sha256.update(&piece);
+                md5.update(&piece);
+                writer.write(piece).await?;
+                // Hashing is work, and a fast sender never makes this wait.
+                tokio::task::yield_now().await;
+            }
+            writer.finish().await?;
+            Ok((Blob { key: key.clone(), size, sha256: Digest::of_stream(sha256) }, hex::encode(md5.finalize())))
+        };
+        let written = writing.await;
+        if written.is_err() {
+            self.store.release_blob(&key).await?;
+        }
+        written
+    }
+
+    fn file_limit(&self) -> Limit {
+        Limit::mib(self.catalog.config().files.file_mib.get(), "files.file_mib")
+    }
+
+    pub(crate) fn document_limit(&self) -> Limit {
+        Limit::mib(self.catalog.config().knowledge.document_mib.get().into(), "knowledge.document_mib")
+    }
+
+    fn quota(&self, owner: &Owner, used: u64) -> Limit {
+        let mib = self.catalog.config().files.quota_mib;
+        let detail = format!(
+            "your files and documents may take {mib} MiB in all; delete some, or have an admin raise `files.quota_mib`"
+        );
+        let bytes = if owner.is_server() { u64::MAX } else { (u64::from(mib) << 20).saturating_sub(used) };
+        Limit { bytes, refusal: Problem::new(413, "quota_exceeded", detail) }
+    }
+
+    pub(crate) async fn sweep(&self) -> Result<()> {
+        loop {
+            let keys = self.store.sweep_blobs(now_millis()).await?;
+            if keys.is_empty() {
+                return Ok(());
+            }
+            self.delete_blobs(&keys).await?;
+        }
+    }
+
+    pub(crate) async fn delete_blobs(&self, keys: &[String]) -> Result<()> {
+        for key in keys {
+            self.catalog.blobs.delete_keyed(key).await?;
+        }
+        Ok(())
+    }
+}
+
+pub fn once(bytes: impl Into<Bytes>) -> ByteStream<'static> {
+    futures::stream::iter([Ok(bytes.into())]).boxed()
+}
+
+pub fn from_disk(file: tokio::fs::File) -> ByteStream<'static> {
+    tokio_util::io::ReaderStream::with_capacity(file, 256 << 10).map_err(Problem::internal).boxed()
+}
+
+/// By its extension. What a client claims is not kept.
+pub fn media_type(name: &str) -> String {
+    mime_guess::from_path(name).first_or_octet_stream().to_string()
+}
+
+/// Of the kinds that models take.
+fn image_type(name: &str) -> Option<String> {
+    Some(media_type(name)).filter(|it| matches!(&**it, "image/png" | "image/jpeg" | "image/gif" | "image/webp"))
+}
+
+/// A name is only ever text: it never becomes a path.
+pub(crate) fn check_file_name(name: &str) -> Result<()> {
+    if name.trim().is_empty() || name.len() > 1024 || name.contains(char::is_control) {
+        return Err(Problem::invalid("the file's name must be one line of 1 to 1,024 bytes; rename it"));
+    }
+    Ok(())
+}
+
+pub(crate) fn naming(name: &str, problem: Problem) -> Problem {
+    problem.map_detail(|detail| format!("`{}`: {detail}", shorten(name, 200)))
+}
+
+fn no_such_file(id: &str) -> Problem {
+    let detail = format!("you have no file `{}`; `GET /v1/files` lists them", shorten(id, 80));
+    Problem::new(404, "file_not_found", detail)
+}

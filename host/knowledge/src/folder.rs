@@ -1,0 +1,185 @@
+//! Keeps shared bases in step with the data folder's `knowledge/BASE/`, and brings in the bundled ones.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pooka_catalog::Files;
+use pooka_core::{Digest, Owner, Problem, Result};
+use pooka_documents::{Format, ReadOptions};
+use pooka_store::revisions::{Origin, Revision};
+
+use crate::files::{from_disk, once};
+use crate::{Base, Knowledge, Wait, blocking};
+
+/// Changes whenever the contents may have.
+type Stamp = (u64, u64, i64, i64);
+
+/// A folder's documents by their paths inside it.
+type Listing = BTreeMap<String, (PathBuf, Stamp)>;
+
+pub(crate) struct Bundled {
+    files: Files,
+    /// The bases that this process has brought up to date.
+    imported: tokio::sync::Mutex<HashSet<String>>,
+}
+
+impl Bundled {
+    pub fn new(files: Files) -> Self {
+        Self { files, imported: Default::default() }
+    }
+}
+
+impl Knowledge {
+    pub(crate) async fn watch_folder(self: Arc<Self>) {
+        let (mut scans, mut seen) = (self.catalog.scans(), None);
+        let mut last_fault = String::new();
+        loop {
+            let fault = self.scan(&mut seen).await.err().map(|problem| problem.to_string()).unwrap_or_default();
+            if !fault.is_empty() && fault != last_fault {
+                tracing::error!("knowledge/ is not in step: {fault}");
+            }
+            last_fault = fault;
+            scans.next().await;
+        }
+    }
+
+    async fn scan(&self, seen: &mut Option<BTreeMap<String, Listing>>) -> Result<()> {
+        let root = self.catalog.data.join("knowledge");
+        // A folder that cannot be listed is not an empty one.
+        let now = blocking(move || list_bases(&root)).await?.map_err(|error| Problem::invalid(error.to_string()))?;
+        let known: Vec<_> = match seen {
+            Some(seen) => seen.keys().cloned().collect(),
+            None => self.store.collections(&Owner::server()).await?.into_iter().map(|it| it.name).collect(),
+        };
+        for name in known.iter().filter(|name| !now.contains_key(*name)) {
+            let Some(base) = self.store.collection(&Owner::server(), name).await?.map(Base::of).transpose()? else { continue };
+            let revisions = self.all_revisions(&base).await?;
+            match revisions.iter().filter(|revision| revision.origin == Origin::File).count() {
+                0 => {}
+                all if all == revisions.len() => self.delete_base(&base).await?,
+                _ => self.drop_missing(&base, &revisions, Origin::File, |_| false).await?,
+            }
+        }
+        let (seen, mut scanned) = (seen.get_or_insert_default(), Ok(()));
+        seen.retain(|name, _| now.contains_key(name));
+        for (name, listing) in now {
+            if seen.get(&name) != Some(&listing) {
+                match self.import_folder(&name, &listing, seen.get(&name)).await {
+                    Ok(()) => drop(seen.insert(name, listing)),
+                    Err(problem) => scanned = Err(problem),
+                }
+            }
+        }
+        scanned
+    }
+
+    async fn import_folder(&self, name: &str, listing: &Listing, before: Option<&Listing>) -> Result<()> {
+        let base = self.own_base(&Owner::server(), name).await?;
+        for (document, file) in listing.iter().filter(|(document, file)| before.and_then(|it| it.get(*document)) != Some(file)) {
+            match self.import_file(&base, document, file.0.clone()).await {
+                Err(problem) if problem.status < 500 => tracing::error!("knowledge/{name}: {problem}"),
+                other => other?,
+            }
+        }
+        let revisions = self.all_revisions(&base).await?;
+        self.drop_missing(&base, &revisions, Origin::File, |document| listing.contains_key(document)).await
+    }
+
+    async fn import_file(&self, base: &Base, name: &str, path: PathBuf) -> Result<()> {
+        let unreadable = |error: io::Error| Problem::invalid(format!("`{name}` cannot be read: {error}"));
+        let file = tokio::fs::File::open(&path).await.map_err(unreadable)?;
+        let size = file.metadata().await.map_err(unreadable)?.len();
+        let latest = self.store.revisions_named(&base.collection, name).await?.pop();
+        if let Some(latest) = latest.filter(|it| (it.origin, it.blob.size) == (Origin::File, size))
+            && blocking(move || digest(&path)).await?.map_err(unreadable)? == latest.blob.sha256
+        {
+            return Ok(());
+        }
+        self.add_document(base, name, from_disk(file), &ReadOptions::default(), Origin::File).await.map(drop)
+    }
+
+    /// A bundled base comes in when it is first asked for, so a server that never uses it fetches no
+    /// embedder for it. It stays out of a base that an admin has filled.
+    pub(crate) async fn import_bundled(&self, name: &str) -> Result<()> {
+        let inside = |(path, bytes): &(&'static str, &'static [u8])| Some((path.strip_prefix(name)?.strip_prefix('/')?, *bytes));
+        let files: BTreeMap<_, _> = self.bundled.files.iter().filter_map(inside).collect();
+        if files.is_empty() {
+            return Ok(());
+        }
+        let mut imported = self.bundled.imported.lock().await;
+        if imported.contains(name) {
+            return Ok(());
+        }
+        let base = self.own_base(&Owner::server(), name).await?;
+        let revisions = self.all_revisions(&base).await?;
+        if revisions.iter().all(|revision| revision.origin == Origin::Bundle) {
+            for (document, bytes) in &files {
+                let added = self.add_document(&base, document, once(*bytes), &ReadOptions::default(), Origin::Bundle).await?;
+                self.wait_for_document(&base, &added, Wait::Keywords).await?;
+            }
+            self.drop_missing(&base, &revisions, Origin::Bundle, |document| files.contains_key(document)).await?;
+        }
+        imported.insert(name.into());
+        Ok(())
+    }
+
+    async fn drop_missing(&self, base: &Base, revisions: &[Revision], origin: Origin, is_there: impl Fn(&str) -> bool) -> Result<()> {
+        for revision in revisions {
+            if revision.origin == origin && !is_there(&revision.name) {
+                self.store.delete_revisions(&base.collection, &revision.id).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn all_revisions(&self, base: &Base) -> Result<Vec<Revision>> {
+        Ok(self.store.revisions(&base.collection, ("", ""), u32::MAX).await?)
+    }
+}
+
+fn list_bases(root: &Path) -> io::Result<BTreeMap<String, Listing>> {
+    let mut bases = BTreeMap::new();
+    for (name, path, _) in entries(root)?.into_iter().filter(|(.., about)| about.is_dir()) {
+        let (mut listing, mut folders, mut visited) = (Listing::new(), vec![(String::new(), path)], HashSet::new());
+        while let Some((prefix, folder)) = folders.pop() {
+            for (name, path, about) in entries(&folder)? {
+                // Links are followed, and may lead in a circle.
+                if about.is_dir() && visited.insert((about.dev(), about.ino())) {
+                    folders.push((format!("{prefix}{name}/"), path));
+                } else if about.is_file() && Format::of(&name).is_ok() {
+                    listing.insert(prefix.clone() + &name, (path, (about.ino(), about.len(), about.ctime(), about.ctime_nsec())));
+                }
+            }
+        }
+        bases.insert(name, listing);
+    }
+    Ok(bases)
+}
+
+/// Without hidden files and Office's lock files.
+fn entries(folder: &Path) -> io::Result<Vec<(String, PathBuf, std::fs::Metadata)>> {
+    let listed = folder.read_dir().map_err(|error| io::Error::other(format!("cannot list {}: {error}", folder.display())))?;
+    let mut found = Vec::new();
+    for entry in listed {
+        let entry = entry?;
+        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        if let Some(about) = path.metadata().ok().filter(|_| !name.starts_with('.') && !name.starts_with("~$")) {
+            found.push((name, path, about));
+        }
+    }
+    Ok(found)
+}
+
+fn digest(path: &Path) -> io::Result<Digest> {
+    let (mut file, mut hashed) = (std::fs::File::open(path)?, ring::digest::Context::new(&ring::digest::SHA256));
+    let mut buffer = vec![0; 64 << 10];
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(Digest::of_stream(hashed)),
+            read => hashed.update(&buffer[..read]),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! BM25 over one collection. Its statistics are its own, so no other collection can change its ranking.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::terms::{self, Term};
+
+/// BM25's usual `k1`: how soon repeating a word stops helping.
+const SATURATION: f32 = 1.2;
+/// BM25's usual `b`: how much its length is held against a passage.
+const LENGTH_PENALTY: f32 = 0.75;
+
+/// A posting keeps its slot in three bytes, beside a count.
+pub const MAX_SLOTS: usize = 1 << 24;
+
+#[derive(Default)]
+pub struct Keywords {
+    postings: HashMap<Term, Vec<u32>>,
+    posting_count: usize,
+    /// By slot. 0 for a passage that was removed or has no terms.
+    lengths: Vec<f32>,
+    passages: usize,
+    total_length: f64,
+}
+
+impl Keywords {
+    pub fn add(&mut self, slot: usize, stored: &[u8]) {
+        let mut length = 0.0;
+        for (term, count) in terms::decode(stored) {
+            self.postings.entry(term).or_default().push((slot as u32) << 8 | u32::from(count));
+            self.posting_count += 1;
+            length += f32::from(count);
+        }
+        self.lengths.resize(self.lengths.len().max(slot + 1), 0.0);
+        self.lengths[slot] = length;
+        self.passages += usize::from(length > 0.0);
+        self.total_length += f64::from(length);
+    }
+
+    pub fn remove(&mut self, slot: usize) {
+        let length = self.lengths.get_mut(slot).map_or(0.0, std::mem::take);
+        self.passages -= usize::from(length > 0.0);
+        self.total_length -= f64::from(length);
+    }
+
+    /// Each matching slot, with its share of the most that any passage could score.
+    pub fn scores(&self, query: &BTreeSet<Term>) -> Vec<(usize, f32)> {
+        let average = (self.total_length / self.passages.max(1) as f64) as f32;
+        let (base, per_term) = (SATURATION * (1.0 - LENGTH_PENALTY), SATURATION * LENGTH_PENALTY / average);
+        let (mut scores, mut most) = (vec![0.0; self.lengths.len()], 0.0);
+        for term in query {
+            let postings = self.postings.get(term).into_iter().flatten();
+            let live = postings.map(|posting| (*posting as usize >> 8, (*posting & 0xff) as f32)).filter(|(slot, _)| self.lengths[*slot] > 0.0);
+            let holders = live.clone().count() as f32;
+            let rarity = ((self.passages as f32 - holders + 0.5) / (holders + 0.5)).ln_1p();
+            most += rarity;
+            for (slot, count) in live {
+                scores[slot] += rarity * count / (count + base + per_term * self.lengths[slot]);
+            }
+        }
+        scores.into_iter().enumerate().filter(|(_, score)| *score > 0.0).map(|(slot, score)| (slot, score / most)).collect()
+    }
+
+    pub fn bytes(&self) -> usize {
+        // Lists and the table both stand about a third empty.
+        6 * self.posting_count + 64 * self.postings.len() + 4 * self.lengths.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_removed_passage_leaves_no_trace_in_the_scores(
+            texts in proptest::collection::vec(("[b-f ]{0,30}", any::<bool>()), 1..12),
+            query in "[b-f ]{1,12}",
+        ) {
+            let (mut emptied, mut fresh) = (Keywords::default(), Keywords::default());
+            for (slot, (text, is_kept)) in texts.iter().enumerate() {
+                emptied.add(slot, &terms::encode(text));
+                if *is_kept { fresh.add(slot, &terms::encode(text)) } else { emptied.remove(slot) }
+            }
+            let scores = emptied.scores(&terms::of_query(&query));
+            prop_assert!(scores.iter().all(|(_, score)| *score < 1.0));
+            prop_assert_eq!(scores, fresh.scores(&terms::of_query(&query)));
+        }
+    }
+}

@@ -1,0 +1,184 @@
+//! Each collection's search index, built in memory from SQL when it is first searched and brought
+//! up to date segment by segment after that.
+
+mod keywords;
+pub mod terms;
+mod vectors;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use lru::LruCache;
+use pooka_core::{Problem, Result, lock};
+use pooka_store::Store;
+use pooka_store::collections::Collection;
+use pooka_store::segments::Segment;
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+
+use crate::blocking;
+use keywords::{Keywords, MAX_SLOTS};
+use vectors::Vectors;
+
+/// A few MiB.
+const ROWS_AT_ONCE: i64 = 1000;
+
+/// Passage numbers with their scores, best first.
+pub(crate) type Ranking = Vec<(i64, f32)>;
+
+pub(crate) struct Cache(Mutex<LruCache<i64, Cached>>);
+
+#[derive(Default)]
+struct Cached {
+    index: Arc<RwLock<Index>>,
+    bytes: usize,
+}
+
+#[derive(Default)]
+pub(crate) struct Index {
+    /// The collection's version when this was last brought up to date.
+    version: i64,
+    /// By the number of its first passage: the slot of that passage, and the segment as it was loaded.
+    segments: BTreeMap<i64, (usize, Segment)>,
+    /// By slot.
+    numbers: Vec<i64>,
+    removed_slots: usize,
+    keywords: Keywords,
+    vectors: Vectors,
+}
+
+impl Default for Cache {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::unbounded()))
+    }
+}
+
+impl Cache {
+    /// The index, at least as new as `collection`. Others are dropped to stay within `most_bytes`.
+    pub async fn get(&self, store: &Store, collection: &Collection, most_bytes: usize) -> Result<OwnedRwLockReadGuard<Index>> {
+        let shared = lock(&self.0).get_or_insert(collection.id, Cached::default).index.clone();
+        let current = shared.clone().read_owned().await;
+        if current.version >= collection.version {
+            return Ok(current);
+        }
+        drop(current);
+        let (store, read) = (store.clone(), collection.clone());
+        // In a task, so that a client who leaves does not waste a long load.
+        let loading = tokio::spawn(async move {
+            let mut index = shared.write_owned().await;
+            *index = std::mem::take(&mut *index).updated(&store, &read).await?;
+            Ok::<_, Problem>(index.downgrade())
+        });
+        let index = loading.await.map_err(Problem::internal)??;
+        let mut cache = lock(&self.0);
+        if let Some(cached) = cache.get_mut(&collection.id) {
+            cached.bytes = index.keywords.bytes() + index.vectors.bytes() + 8 * index.numbers.len();
+        }
+        let mut total: usize = cache.iter().map(|(_, cached)| cached.bytes).sum();
+        while total > most_bytes && cache.len() > 1 {
+            total -= cache.pop_lru().map_or(0, |(_, cached)| cached.bytes);
+        }
+        Ok(index)
+    }
+
+    pub fn forget(&self, collection: i64) {
+        lock(&self.0).pop(&collection);
+    }
+}
+
+impl Index {
+    pub fn by_keywords(&self, query: &str, limit: usize) -> Ranking {
+        self.best(self.keywords.scores(&terms::of_query(query)), limit)
+    }
+
+    pub fn by_vector(&self, query: &[f32], limit: usize) -> Ranking {
+        self.best(self.vectors.scores(query), limit)
+    }
+
+    fn best(&self, mut scores: Vec<(usize, f32)>, limit: usize) -> Ranking {
+        let order = |left: &(usize, f32), right: &(usize, f32)| right.1.total_cmp(&left.1).then_with(|| self.numbers[left.0].cmp(&self.numbers[right.0]));
+        if scores.len() > limit {
+            scores.select_nth_unstable_by(limit, order);
+            scores.truncate(limit);
+        }
+        scores.sort_unstable_by(order);
+        scores.into_iter().map(|(slot, score)| (self.numbers[slot], score)).collect()
+    }
+
+    async fn updated(mut self, store: &Store, collection: &Collection) -> Result<Self> {
+        if self.version >= collection.version {
+            return Ok(self);
+        }
+        let has_removals = collection.removed_at_version > self.version;
+        // Slots are never reused, so an index that is half holes is built anew.
+        if collection.reset_at_version > self.version || self.removed_slots > self.numbers.len() / 2 {
+            self = Self::default();
+        }
+        let changed = store.segments_since(collection.id, if has_removals { 0 } else { self.version }).await?;
+        if has_removals {
+            self.remove_all_but(&changed);
+        }
+        let (mut new_terms, mut new_vectors) = (Vec::new(), Vec::new());
+        for segment in changed {
+            let (slot, embedded) = match self.segments.get(&segment.first) {
+                Some((slot, loaded)) => (*slot, loaded.embedded),
+                None if self.numbers.len() + segment.length as usize > MAX_SLOTS => {
+                    return Err(Problem::new(413, "too_large", "a base cannot hold 16 million chunks; split it"));
+                }
+                None => {
+                    new_terms.push(segment.numbers());
+                    self.numbers.extend(segment.numbers());
+                    (self.numbers.len() - segment.length as usize, 0)
+                }
+            };
+            new_vectors.push(segment.first + embedded..segment.first + segment.embedded);
+            self.segments.insert(segment.first, (slot, segment));
+        }
+        for numbers in pages(new_terms) {
+            let rows = store.terms(collection.id, numbers).await?;
+            self = self.with_rows(rows, |index, slot, terms| index.keywords.add(slot, terms)).await?;
+        }
+        for numbers in pages(new_vectors).into_iter().filter(|_| !store.searches_vectors()) {
+            let rows = store.vectors(collection.id, numbers).await?;
+            self = self.with_rows(rows, |index, slot, vector| index.vectors.set(slot, vector)).await?;
+        }
+        self.version = collection.version;
+        Ok(self)
+    }
+
+    async fn with_rows(mut self, rows: Vec<(i64, Vec<u8>)>, add: fn(&mut Self, usize, &[u8])) -> Result<Self> {
+        blocking(move || {
+            for (number, bytes) in rows {
+                if let Some((first, (slot, _))) = self.segments.range(..=number).next_back() {
+                    let slot = slot + (number - first) as usize;
+                    add(&mut self, slot, &bytes);
+                }
+            }
+            self
+        })
+        .await
+    }
+
+    fn remove_all_but(&mut self, live: &[Segment]) {
+        let is_gone = |first: &i64, _: &mut _| live.binary_search_by_key(first, |segment| segment.first).is_err();
+        for (_, (first_slot, segment)) in self.segments.extract_if(.., is_gone) {
+            for slot in first_slot..first_slot + segment.length as usize {
+                self.keywords.remove(slot);
+                self.vectors.remove(slot);
+                self.removed_slots += 1;
+            }
+        }
+    }
+}
+
+/// Joins ranges that touch, and cuts the long ones.
+fn pages(ranges: Vec<Range<i64>>) -> Vec<Range<i64>> {
+    let mut pages: Vec<Range<i64>> = Vec::new();
+    for number in ranges.into_iter().flatten() {
+        match pages.last_mut() {
+            Some(page) if page.end == number && page.end - page.start < ROWS_AT_ONCE => page.end += 1,
+            _ => pages.push(number..number + 1),
+        }
+    }
+    pages
+}

@@ -1,0 +1,122 @@
+//! Turns text into the terms that keyword search counts.
+//!
+//! Words are stemmed as English. Chinese, Japanese and Korean are cut into single characters and
+//! overlapping pairs, which needs no dictionary and so knows every name. Stored terms are made
+//! here, so a change to this needs a migration.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
+/// A term's hash. Its lowest byte is 0, to leave room for a count.
+pub type Term = u64;
+
+/// Longer runs are hashes and encoded data, which are found by their start.
+const LONGEST_WORD: usize = 64;
+
+/// Left out of a query that has anything else. They are indexed, so the list may change.
+const FILLER: &str = "a about an and any are as at be been by can could did do does for from had has \
+    have he her him his how i if in into is it its me my of on or our s she should so t that the their \
+    them then there these they this to was we were what when where which who whom why will with would \
+    you your 的 了 是 在 和 吗 呢 吧 啊 么 什 什么 怎 怎么 哪 请 请问 我 你";
+
+static FILLER_TERMS: LazyLock<BTreeSet<Term>> = LazyLock::new(|| count(FILLER).into_keys().collect());
+
+/// Each term with its count, as eight bytes.
+pub fn encode(text: &str) -> Vec<u8> {
+    count(text).into_iter().flat_map(|(term, count)| (term | u64::from(count)).to_le_bytes()).collect()
+}
+
+pub fn decode(stored: &[u8]) -> impl Iterator<Item = (Term, u8)> {
+    stored.as_chunks().0.iter().map(|bytes| (u64::from_le_bytes(*bytes) & !0xff, bytes[0]))
+}
+
+/// The terms that say what a text is about.
+pub fn of_query(text: &str) -> BTreeSet<Term> {
+    let all: BTreeSet<_> = count(text).into_keys().collect();
+    let telling = &all - &FILLER_TERMS;
+    if telling.is_empty() { all } else { telling }
+}
+
+fn count(text: &str) -> BTreeMap<Term, u8> {
+    let stemmer = Stemmer::create(Algorithm::English);
+    let mut counts = BTreeMap::new();
+    let mut add = |term: &str| {
+        let count: &mut u8 = counts.entry(hash(term)).or_default();
+        *count = count.saturating_add(1);
+    };
+    let text: String = text.nfkc().flat_map(char::to_lowercase).collect();
+    let is_letter = |character: char| (character.is_alphanumeric() || is_combining_mark(character)) && !is_unspaced(character);
+    let mut add_word = |word: &str| {
+        let word = &word[..word.floor_char_boundary(LONGEST_WORD)];
+        match word.is_ascii() {
+            true => add(&stemmer.stem(word)),
+            false => add(&stemmer.stem(&word.nfd().filter(|it| !('\u{300}'..='\u{36f}').contains(it)).collect::<String>())),
+        }
+    };
+    text.split(|character| !is_letter(character)).filter(|word| !word.is_empty()).for_each(&mut add_word);
+    // A hyphen at the end of a line may be the typesetter's, so the whole word counts too.
+    for (at, _) in text.match_indices("-\n") {
+        let start = text[..at].rsplit(|character| !is_letter(character)).next().unwrap_or_default();
+        let end = text[at + 2..].split(|character| !is_letter(character)).next().unwrap_or_default();
+        if !start.is_empty() && !end.is_empty() {
+            add_word(&format!("{start}{end}"));
+        }
+    }
+    // A line may end in the middle of a Chinese word.
+    let mut previous = None;
+    for character in text.chars().filter(|character| *character != '\n') {
+        let current = Some(character).filter(|it| is_unspaced(*it));
+        if let Some(current) = current {
+            add(current.encode_utf8(&mut [0; 4]));
+            previous.inspect(|previous| add(&String::from_iter([*previous, current])));
+        }
+        previous = current;
+    }
+    counts
+}
+
+/// Han, kana, Hangul and Thai.
+fn is_unspaced(character: char) -> bool {
+    matches!(character as u32, 0xe01..=0xe4e | 0x3005 | 0x3007 | 0x3041..=0x30fa | 0x30fc | 0x3400..=0x9fff | 0xac00..=0xd7af | 0xf900..=0xfaff | 0x2_0000..=0x3_ffff)
+}
+
+/// FNV-1a, which unlike the standard library's hash is the same in every release.
+fn hash(term: &str) -> Term {
+    let hashed = term.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    (hashed ^ hashed >> 56) << 8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn finds(query: &str, text: &str) -> bool {
+        of_query(query).is_subset(&decode(&encode(text)).map(|(term, _)| term).collect())
+    }
+
+    #[test]
+    fn a_query_finds_other_spellings_of_its_words() {
+        for (query, text) in [
+            ("What are the running costs?", "It RUNS at a cost"),
+            ("cafe", "Café"),
+            ("gpt4", "ＧＰＴ４模型"),
+            ("玛莲妮亚", "女武神玛莲\n妮亚"),
+            ("猫", "我的猫叫豆豆"),
+            ("example", "an exam-\nple"),
+            ("to be", "To be, or not"),
+        ] {
+            assert!(finds(query, text), "{query}");
+        }
+        assert!(!finds("上海", "海上"));
+        assert!(!finds("to be", "a question"));
+    }
+
+    #[test]
+    fn stored_terms_do_not_change() {
+        assert_eq!(decode(&encode("a A")).collect::<Vec<_>>(), [(0x63dc_4c86_01ec_2300, 2)]);
+    }
+}

@@ -1,0 +1,141 @@
+//! What is searched as one: a knowledge base, or a user's past messages.
+//!
+//! A transaction that changes what a search finds begins by raising the collection's version. That
+//! locks its row, so versions commit in order and a reader can ask for all that came after one.
+
+use pooka_core::{Digest, Owner, now_millis};
+use serde_json::Value;
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row, query};
+
+use crate::jobs::Job;
+use crate::{Result, Store, files, json_column, segments};
+
+/// The name of the collection of a user's messages. No base can have it.
+pub const RECALL: &str = "";
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Collection {
+    pub id: i64,
+    pub owner: Owner,
+    pub name: String,
+    pub settings: Value,
+    /// Tells one embedder from another. Empty for none.
+    pub embedder: String,
+    /// 0 until it has a vector.
+    pub dimensions: usize,
+    pub embedding_error: Option<String>,
+    pub version: i64,
+    pub removed_at_version: i64,
+    pub reset_at_version: i64,
+    pub created_at: i64,
+}
+
+/// Counts of what can be searched.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Totals {
+    pub sources: i64,
+    pub passages: i64,
+    pub embedded: i64,
+}
+
+impl Collection {
+    pub fn job(&self, kind: &str) -> Job {
+        Job::single(&self.owner, kind, self.name.as_str().into())
+    }
+}
+
+impl Store {
+    pub async fn collection(&self, owner: &Owner, name: &str) -> Result<Option<Collection>> {
+        find(&mut *self.reader.acquire().await?, owner, name).await
+    }
+
+    /// In order of name, with [`RECALL`] first.
+    pub async fn collections(&self, owner: &Owner) -> Result<Vec<Collection>> {
+        let select = query("SELECT * FROM collections WHERE owner = $1 ORDER BY name").bind(owner.as_str());
+        select.fetch_all(&self.reader).await?.into_iter().map(collection).collect()
+    }
+
+    /// Gives the one that exists, if one does.
+    pub async fn create_collection(&self, owner: &Owner, name: &str, settings: &Value) -> Result<Collection> {
+        let random = Digest::of(pooka_core::ids::new_id("collection"));
+        let mut rows = query(
+            "INSERT INTO collections (id, owner, name, settings, embedder, dimensions, next_number,
+                version, removed_at_version, reset_at_version, created_at)
+             VALUES ($1, $2, $3, $4, '', 0, 0, 0, 0, 0, $5)
+             ON CONFLICT (owner, name) DO UPDATE SET name = $3 RETURNING *",
+        )
+        .bind(random.number())
+        .bind(owner.as_str())
+        .bind(name)
+        .bind(settings.to_string())
+        .bind(now_millis())
+        .fetch_all(&self.writer)
+        .await?;
+        collection(rows.pop().ok_or(sqlx::Error::RowNotFound)?)
+    }
+
+    pub async fn set_collection_settings(&self, id: i64, settings: &Value, jobs: &[Job]) -> Result<()> {
+        let mut transaction = self.writer.begin().await?;
+        let update = query("UPDATE collections SET settings = $2 WHERE id = $1");
+        update.bind(id).bind(settings.to_string()).execute(&mut *transaction).await?;
+        self.commit_with(transaction, jobs).await
+    }
+
+    pub async fn totals(&self, id: i64) -> Result<Totals> {
+        let select = query(
+            "SELECT COUNT(DISTINCT source), CAST(COALESCE(SUM(length), 0) AS BIGINT),
+                CAST(COALESCE(SUM(embedded), 0) AS BIGINT)
+             FROM segments WHERE collection = $1 AND state = 'live'",
+        );
+        let row = select.bind(id).fetch_one(&self.reader).await?;
+        Ok(Totals { sources: row.try_get(0)?, passages: row.try_get(1)?, embedded: row.try_get(2)? })
+    }
+
+    /// Empties it at once, as far as a search can tell, and then deletes it a little at a time.
+    pub async fn delete_collection(&self, collection: &Collection) -> Result<()> {
+        let mut transaction = self.writer.begin().await?;
+        raise_version(&mut transaction, collection.id).await?;
+        for statement in [
+            "UPDATE collections SET removed_at_version = version WHERE id = $1",
+            "UPDATE segments SET state = 'dead' WHERE collection = $1",
+            "DELETE FROM revisions WHERE collection = $1",
+        ] {
+            query(statement).bind(collection.id).execute(&mut *transaction).await?;
+        }
+        // Should this stop halfway, the job finishes it.
+        let purge = collection.job(segments::PURGE).after(crate::jobs::LEASE);
+        self.commit_with(transaction, &[purge, files::sweep_job()]).await?;
+        self.drop_vector_index(collection.id).await?;
+        self.purge(collection.id).await?;
+        let delete = query("DELETE FROM collections WHERE id = $1").bind(collection.id);
+        Ok(delete.execute(&self.writer).await.map(drop)?)
+    }
+}
+
+pub(crate) async fn find(connection: &mut AnyConnection, owner: &Owner, name: &str) -> Result<Option<Collection>> {
+    let select = query("SELECT * FROM collections WHERE owner = $1 AND name = $2");
+    select.bind(owner.as_str()).bind(name).fetch_optional(connection).await?.map(collection).transpose()
+}
+
+/// Gives the collection with its new version, unless it is gone.
+pub(crate) async fn raise_version(connection: &mut AnyConnection, id: i64) -> Result<Option<Collection>> {
+    let update = query("UPDATE collections SET version = version + 1 WHERE id = $1 RETURNING *");
+    update.bind(id).fetch_all(connection).await?.pop().map(collection).transpose()
+}
+
+fn collection(row: AnyRow) -> Result<Collection> {
+    Ok(Collection {
+        id: row.try_get("id")?,
+        owner: Owner::from_stored(row.try_get("owner")?),
+        name: row.try_get("name")?,
+        settings: json_column(&row, "settings")?,
+        embedder: row.try_get("embedder")?,
+        dimensions: row.try_get::<i64, _>("dimensions")? as usize,
+        embedding_error: row.try_get("embedding_error")?,
+        version: row.try_get("version")?,
+        removed_at_version: row.try_get("removed_at_version")?,
+        reset_at_version: row.try_get("reset_at_version")?,
+        created_at: row.try_get("created_at")?,
+    })
+}

@@ -1,0 +1,164 @@
+//! Users' files, and the account of the blobs behind them.
+//!
+//! Nothing deletes a blob directly. A sweep finds those that no row refers to, and foreign keys
+//! keep a row from coming to refer to one that the sweep has taken.
+
+use pooka_core::ids::new_id;
+use pooka_core::{Digest, Owner, now_millis};
+use serde_json::Value;
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row, query};
+
+use crate::jobs::Job;
+use crate::{Result, Store, from_text};
+
+pub const SWEEP: &str = "files.sweep";
+
+/// Its payload lists the keys of blobs to delete.
+pub const DELETE: &str = "files.delete";
+
+/// Longer than any upload that is still alive takes.
+const WRITING_MILLIS: i64 = 24 * 60 * 60 * 1000;
+
+const SWEPT_AT_ONCE: i64 = 500;
+
+/// Bytes that are whole in the blob store.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Blob {
+    pub key: String,
+    pub size: u64,
+    pub sha256: Digest,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct File {
+    pub id: String,
+    pub name: String,
+    pub blob: Blob,
+    pub md5: String,
+    pub created_at: i64,
+}
+
+pub fn sweep_job() -> Job {
+    Job::single(&Owner::server(), SWEEP, Value::Null)
+}
+
+impl Store {
+    /// Gives a key to write under, and how many bytes the owner has already.
+    pub async fn begin_blob(&self, owner: &Owner) -> Result<(String, u64)> {
+        let key = new_id("blob");
+        let insert = query("INSERT INTO blobs (key, owner, size, writing_until) VALUES ($1, $2, 0, $3)");
+        insert.bind(&key).bind(owner.as_str()).bind(now_millis() + WRITING_MILLIS).execute(&self.writer).await?;
+        Ok((key, self.blob_bytes(owner).await?))
+    }
+
+    pub async fn blob_bytes(&self, owner: &Owner) -> Result<u64> {
+        let sum = query("SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM blobs WHERE owner = $1");
+        Ok(sum.bind(owner.as_str()).fetch_one(&self.reader).await?.try_get::<i64, _>(0)? as u64)
+    }
+
+    /// Leaves a blob to the next sweep, unless something refers to it.
+    pub async fn release_blob(&self, key: &str) -> Result<()> {
+        let mut transaction = self.writer.begin().await?;
+        query("UPDATE blobs SET writing_until = 0 WHERE key = $1").bind(key).execute(&mut *transaction).await?;
+        self.commit_with(transaction, &[sweep_job()]).await
+    }
+
+    /// Forgets expired uploads and some unused blobs. Gives those blobs' keys, which a job also
+    /// holds, in case the caller does not get to delete them.
+    pub async fn sweep_blobs(&self, now: i64) -> Result<Vec<String>> {
+        let mut transaction = self.writer.begin().await?;
+        query("DELETE FROM uploads WHERE expires_at < $1").bind(now).execute(&mut *transaction).await?;
+        let delete = query(
+            "DELETE FROM blobs WHERE key IN (SELECT key FROM blobs b WHERE writing_until < $1
+                AND NOT EXISTS (SELECT 1 FROM files WHERE blob_key = b.key)
+                AND NOT EXISTS (SELECT 1 FROM upload_parts WHERE blob_key = b.key)
+                AND NOT EXISTS (SELECT 1 FROM revisions WHERE blob_key = b.key)
+                AND NOT EXISTS (SELECT 1 FROM revision_images WHERE blob_key = b.key) LIMIT $2)
+             RETURNING key",
+        );
+        let rows = delete.bind(now).bind(SWEPT_AT_ONCE).fetch_all(&mut *transaction).await?;
+        let keys = rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<String>, _>>()?;
+        let job = (!keys.is_empty()).then(|| Job::new(&Owner::server(), DELETE, keys.clone().into()));
+        self.commit_with(transaction, job.as_slice()).await?;
+        Ok(keys)
+    }
+
+    /// A file with that id is replaced.
+    pub async fn put_file(&self, owner: &Owner, file: &File) -> Result<()> {
+        let mut transaction = self.writer.begin().await?;
+        put(&mut transaction, owner, file).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn file(&self, owner: &Owner, id: &str) -> Result<Option<File>> {
+        let select = query("SELECT * FROM files WHERE owner = $1 AND id = $2");
+        select.bind(owner.as_str()).bind(id).fetch_optional(&self.reader).await?.map(file).transpose()
+    }
+
+    /// The owner's files with this size, and this SHA-256 or MD5.
+    pub async fn files_like(&self, owner: &Owner, size: u64, checksum: &str) -> Result<Vec<File>> {
+        let select = query("SELECT * FROM files WHERE owner = $1 AND size = $2 AND (sha256 = $3 OR md5 = $3)");
+        let select = select.bind(owner.as_str()).bind(size as i64).bind(checksum);
+        select.fetch_all(&self.reader).await?.into_iter().map(file).collect()
+    }
+
+    /// Newest first, starting after the id `after`.
+    pub async fn files(&self, owner: &Owner, after: Option<&str>, limit: u32) -> Result<Vec<File>> {
+        let select = query("SELECT * FROM files WHERE owner = $1 AND ($2 = '' OR id < $2) ORDER BY id DESC LIMIT $3");
+        let select = select.bind(owner.as_str()).bind(after.unwrap_or_default()).bind(i64::from(limit));
+        select.fetch_all(&self.reader).await?.into_iter().map(file).collect()
+    }
+
+    /// False when there is no such file.
+    pub async fn delete_file(&self, owner: &Owner, id: &str) -> Result<bool> {
+        let mut transaction = self.writer.begin().await?;
+        let delete = query("DELETE FROM files WHERE owner = $1 AND id = $2").bind(owner.as_str()).bind(id);
+        let deleted = delete.execute(&mut *transaction).await?.rows_affected() > 0;
+        self.commit_with(transaction, &[sweep_job()]).await.map(|()| deleted)
+    }
+}
+
+/// Counts a blob as whole. The same transaction must make a row refer to it.
+pub(crate) async fn keep(connection: &mut AnyConnection, blob: &Blob) -> Result<()> {
+    let update = query("UPDATE blobs SET size = $2, writing_until = 0 WHERE key = $1");
+    Ok(update.bind(&blob.key).bind(blob.size as i64).execute(connection).await.map(drop)?)
+}
+
+pub(crate) async fn put(connection: &mut AnyConnection, owner: &Owner, file: &File) -> Result<()> {
+    keep(connection, &file.blob).await?;
+    query(
+        "INSERT INTO files (owner, id, name, blob_key, size, sha256, md5, created_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (owner, id)
+         DO UPDATE SET name = $3, blob_key = $4, size = $5, sha256 = $6, md5 = $7, created_at = $8",
+    )
+    .bind(owner.as_str())
+    .bind(&file.id)
+    .bind(&file.name)
+    .bind(&file.blob.key)
+    .bind(file.blob.size as i64)
+    .bind(file.blob.sha256.as_str())
+    .bind(&file.md5)
+    .bind(file.created_at)
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
+pub(crate) fn blob(row: &AnyRow) -> Result<Blob> {
+    Ok(Blob {
+        key: row.try_get("blob_key")?,
+        size: row.try_get::<i64, _>("size")? as u64,
+        sha256: from_text(row.try_get("sha256")?)?,
+    })
+}
+
+fn file(row: AnyRow) -> Result<File> {
+    Ok(File {
+        id: row.try_get("id")?,
+        name: row.try_get("name")?,
+        blob: blob(&row)?,
+        md5: row.try_get("md5")?,
+        created_at: row.try_get("created_at")?,
+    })
+}

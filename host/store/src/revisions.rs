@@ -1,0 +1,186 @@
+//! The documents of knowledge bases. Each upload is a revision, and it replaces the earlier ones of
+//! its name only once it is indexed, so a bad file never costs a good one.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sqlx::any::AnyRow;
+use sqlx::{AnyConnection, Row, query};
+use utoipa::ToSchema;
+
+use crate::collections::{Collection, raise_version};
+use crate::files::{self, Blob};
+use crate::jobs::Job;
+use crate::segments::{self, Segment};
+use crate::{Result, Store, from_text, json_column, variant_name};
+
+#[derive(Clone, PartialEq)]
+pub struct Revision {
+    pub id: String,
+    pub name: String,
+    pub origin: Origin,
+    pub state: State,
+    pub blob: Blob,
+    /// How to read it. It may hold a password.
+    pub options: Value,
+    /// What parsing found, or why it failed.
+    pub report: Value,
+    /// Its passages, once it is indexed.
+    pub segment: Option<Segment>,
+    pub created_at: i64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Api,
+    /// The data folder's `knowledge/`.
+    File,
+    Bundle,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Queued,
+    Indexed,
+    Failed,
+}
+
+macro_rules! select_revisions {
+    ($rest:literal) => {
+        query(concat!(
+            "SELECT r.*, s.first, s.length, s.embedded FROM revisions r LEFT JOIN segments s
+             ON s.collection = r.collection AND s.source = r.id AND s.state = 'live' ",
+            $rest
+        ))
+    };
+}
+
+impl Store {
+    /// Drops earlier revisions of its name that never got indexed.
+    pub async fn add_revision(&self, base: &Collection, revision: &Revision, job: Job) -> Result<()> {
+        let mut transaction = self.writer.begin().await?;
+        raise_version(&mut transaction, base.id).await?;
+        let delete = query("DELETE FROM revisions WHERE collection = $1 AND name = $2 AND state <> 'indexed' RETURNING id");
+        let dropped = delete.bind(base.id).bind(&revision.name).fetch_all(&mut *transaction).await?;
+        let mut jobs = retire_all(&mut transaction, base, &dropped).await?;
+        files::keep(&mut transaction, &revision.blob).await?;
+        query(
+            "INSERT INTO revisions (id, collection, name, origin, state, blob_key, size, sha256,
+                sealed_options, report, created_at)
+             VALUES ($1, $2, $3, $4, 'queued', $5, $6, $7, $8, '{}', $9)",
+        )
+        .bind(&revision.id)
+        .bind(base.id)
+        .bind(&revision.name)
+        .bind(variant_name(&revision.origin)?)
+        .bind(&revision.blob.key)
+        .bind(revision.blob.size as i64)
+        .bind(revision.blob.sha256.as_str())
+        .bind(self.secret_key.seal(base.owner.as_str(), serde_json::to_vec(&revision.options)?)?)
+        .bind(revision.created_at)
+        .execute(&mut *transaction)
+        .await?;
+        jobs.push(job);
+        self.commit_with(transaction, &jobs).await
+    }
+
+    /// Makes a staged segment the revision's, in place of what its name stood for. False when the
+    /// revision was deleted meanwhile.
+    pub async fn publish_revision(&self, base: &Collection, revision: &Revision, segment: i64, images: &[(String, Blob)], mut jobs: Vec<Job>) -> Result<bool> {
+        let mut transaction = self.writer.begin().await?;
+        let is_published = segments::publish(&mut transaction, base.id, segment).await?;
+        let update = query("UPDATE revisions SET state = 'indexed', report = $2 WHERE id = $1");
+        let updated = update.bind(&revision.id).bind(revision.report.to_string()).execute(&mut *transaction).await?;
+        if !is_published || updated.rows_affected() == 0 {
+            return Ok(false);
+        }
+        let delete = query("DELETE FROM revisions WHERE collection = $1 AND name = $2 AND id < $3 RETURNING id");
+        let replaced = delete.bind(base.id).bind(&revision.name).bind(&revision.id).fetch_all(&mut *transaction).await?;
+        jobs.extend(retire_all(&mut transaction, base, &replaced).await?);
+        if segments::retire(&mut transaction, base.id, &revision.id, Some(segment)).await? {
+            jobs.extend([base.job(segments::PURGE), files::sweep_job()]);
+        }
+        query("DELETE FROM revision_images WHERE revision = $1").bind(&revision.id).execute(&mut *transaction).await?;
+        for ((media_type, blob), number) in images.iter().zip(0_i64..) {
+            files::keep(&mut transaction, blob).await?;
+            let insert = query("INSERT INTO revision_images (revision, number, media_type, blob_key) VALUES ($1, $2, $3, $4)");
+            insert.bind(&revision.id).bind(number).bind(media_type).bind(&blob.key).execute(&mut *transaction).await?;
+        }
+        query("UPDATE collections SET embedding_error = NULL WHERE id = $1").bind(base.id).execute(&mut *transaction).await?;
+        self.commit_with(transaction, &jobs).await.map(|()| true)
+    }
+
+    /// One that is indexed already stays so.
+    pub async fn fail_revision(&self, id: &str, report: &Value) -> Result<()> {
+        let update = query("UPDATE revisions SET state = 'failed', report = $2 WHERE id = $1 AND state <> 'indexed'");
+        Ok(update.bind(id).bind(report.to_string()).execute(&self.writer).await.map(drop)?)
+    }
+
+    /// Deletes the revision with this id, or all with this name, and whatever was staged for them.
+    pub async fn delete_revisions(&self, base: &Collection, id_or_name: &str) -> Result<()> {
+        let mut transaction = self.writer.begin().await?;
+        let retired = segments::retire(&mut transaction, base.id, id_or_name, None).await?;
+        let delete = query("DELETE FROM revisions WHERE collection = $1 AND (id = $2 OR name = $2) RETURNING id");
+        let deleted = delete.bind(base.id).bind(id_or_name).fetch_all(&mut *transaction).await?;
+        let mut jobs = retire_all(&mut transaction, base, &deleted).await?;
+        jobs.extend(retired.then(|| base.job(segments::PURGE)));
+        self.commit_with(transaction, &jobs).await
+    }
+
+    pub async fn revision(&self, base: &Collection, id: &str) -> Result<Option<Revision>> {
+        let select = select_revisions!("WHERE r.id = $2 AND r.collection = $1");
+        let row = select.bind(base.id).bind(id).fetch_optional(&self.reader).await?;
+        row.map(|row| self.read_revision(base, &row)).transpose()
+    }
+
+    /// Oldest first. There are two at most: the one in use, and a later one that is not indexed.
+    pub async fn revisions_named(&self, base: &Collection, name: &str) -> Result<Vec<Revision>> {
+        let select = select_revisions!("WHERE r.collection = $1 AND r.name = $2 ORDER BY r.id");
+        let rows = select.bind(base.id).bind(name).fetch_all(&self.reader).await?;
+        rows.iter().map(|row| self.read_revision(base, row)).collect()
+    }
+
+    /// In order of name and id, starting after that pair.
+    pub async fn revisions(&self, base: &Collection, after: (&str, &str), limit: u32) -> Result<Vec<Revision>> {
+        let select = select_revisions!("WHERE r.collection = $1 AND (r.name, r.id) > ($2, $3) ORDER BY r.name, r.id LIMIT $4");
+        let rows = select.bind(base.id).bind(after.0).bind(after.1).bind(i64::from(limit)).fetch_all(&self.reader).await?;
+        rows.iter().map(|row| self.read_revision(base, row)).collect()
+    }
+
+    pub async fn queued_revisions(&self, base: &Collection) -> Result<i64> {
+        let count = query("SELECT COUNT(*) FROM revisions WHERE collection = $1 AND state = 'queued'");
+        Ok(count.bind(base.id).fetch_one(&self.reader).await?.try_get(0)?)
+    }
+
+    /// Its media type and blob key.
+    pub async fn revision_image(&self, revision: &Revision, number: u32) -> Result<Option<(String, String)>> {
+        let select = query("SELECT media_type, blob_key FROM revision_images WHERE revision = $1 AND number = $2");
+        let row = select.bind(&revision.id).bind(i64::from(number)).fetch_optional(&self.reader).await?;
+        row.map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).transpose()
+    }
+
+    fn read_revision(&self, base: &Collection, row: &AnyRow) -> Result<Revision> {
+        let options = self.secret_key.open(base.owner.as_str(), row.try_get("sealed_options")?)?;
+        let first: Option<i64> = row.try_get("first")?;
+        Ok(Revision {
+            id: row.try_get("id")?,
+            name: row.try_get("name")?,
+            origin: from_text(row.try_get("origin")?)?,
+            state: from_text(row.try_get("state")?)?,
+            blob: files::blob(row)?,
+            options: serde_json::from_slice(&options)?,
+            report: json_column(row, "report")?,
+            segment: first.map(|_| segments::segment(row)).transpose()?,
+            created_at: row.try_get("created_at")?,
+        })
+    }
+}
+
+/// Hides the passages of deleted revisions, and gives the jobs that clean up after them.
+async fn retire_all(connection: &mut AnyConnection, base: &Collection, deleted: &[AnyRow]) -> Result<Vec<Job>> {
+    for row in deleted {
+        segments::retire(connection, base.id, &row.try_get::<String, _>(0)?, None).await?;
+    }
+    Ok(if deleted.is_empty() { Vec::new() } else { vec![base.job(segments::PURGE), files::sweep_job()] })
+}

@@ -1,0 +1,184 @@
+//! Passages' vectors. PostgreSQL searches them itself; SQLite only keeps them.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use sqlx::{Executor, Row, query};
+
+use crate::collections::{Collection, raise_version};
+use crate::jobs::Job;
+use crate::segments::{Segment, segment};
+use crate::{Result, Store, number_list, one_off};
+
+/// Below this an exact scan takes a few milliseconds, and misses nothing.
+const INDEXED_FROM: i64 = 5_000;
+
+/// The most that pgvector indexes, at half precision.
+const MAX_INDEXED_DIMENSIONS: usize = 4_000;
+
+/// The next passages to embed.
+#[derive(Debug, Default)]
+pub struct EmbeddingBatch {
+    /// By digest, the body of each passage that has no vector yet.
+    pub missing: BTreeMap<i64, String>,
+    /// Each segment, and how many of its passages are embedded after this batch.
+    progress: Vec<(i64, i64)>,
+}
+
+impl Store {
+    pub fn searches_vectors(&self) -> bool {
+        self.is_postgres
+    }
+
+    /// Drops the vectors of another embedder, unless someone has done so already.
+    pub async fn change_embedder(&self, collection: &Collection, embedder: &str, jobs: &[Job]) -> Result<()> {
+        self.drop_vector_index(collection.id).await?;
+        let mut transaction = self.writer.begin().await?;
+        let update = query(
+            "UPDATE collections SET embedder = $2, dimensions = 0, embedding_error = NULL,
+                version = version + 1, reset_at_version = version + 1 WHERE id = $1 AND embedder <> $2",
+        );
+        if update.bind(collection.id).bind(embedder).execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(());
+        }
+        for statement in ["DELETE FROM vectors WHERE collection = $1", "UPDATE segments SET embedded = 0 WHERE collection = $1"] {
+            query(statement).bind(collection.id).execute(&mut *transaction).await?;
+        }
+        self.commit_with(transaction, jobs).await
+    }
+
+    pub async fn note_embedding_error(&self, collection: i64, error: Option<&str>) -> Result<()> {
+        let update = query("UPDATE collections SET embedding_error = $2 WHERE id = $1");
+        let update = update.bind(collection).bind(error.map(|error| error.replace('\0', "")));
+        Ok(update.execute(&self.writer).await.map(drop)?)
+    }
+
+    /// The live segments that still lack vectors, oldest first.
+    pub async fn unembedded_segments(&self, collection: i64, limit: i64) -> Result<Vec<Segment>> {
+        let select = query(
+            "SELECT first, length, embedded FROM segments
+             WHERE collection = $1 AND embedded < length AND state = 'live' ORDER BY first LIMIT $2",
+        );
+        select.bind(collection).bind(limit).fetch_all(&self.reader).await?.iter().map(segment).collect()
+    }
+
+    /// `None` when every live passage is embedded.
+    pub async fn next_to_embed(&self, collection: i64, most: i64) -> Result<Option<EmbeddingBatch>> {
+        let (mut batch, mut numbers) = (EmbeddingBatch::default(), Vec::new());
+        for segment in self.unembedded_segments(collection, most).await? {
+            let embedded = segment.length.min(segment.embedded + most - numbers.len() as i64);
+            if embedded > segment.embedded {
+                numbers.extend(segment.first + segment.embedded..segment.first + embedded);
+                batch.progress.push((segment.first, embedded));
+            }
+        }
+        if numbers.is_empty() {
+            return Ok(None);
+        }
+        let select = one_off(format!(
+            "SELECT digest, body FROM passages p WHERE collection = $1 AND number IN ({}) AND digest <> 0
+             AND NOT EXISTS (SELECT 1 FROM vectors v WHERE v.collection = $1 AND v.digest = p.digest)",
+            number_list(numbers)
+        ));
+        for row in select.bind(collection).fetch_all(&self.reader).await? {
+            batch.missing.insert(row.try_get(0)?, row.try_get(1)?);
+        }
+        Ok(Some(batch))
+    }
+
+    /// Takes one vector for each missing passage, in order. False, with nothing stored, when the
+    /// collection is gone or has changed its embedder since it was read.
+    pub async fn store_vectors(&self, read: &Collection, batch: &EmbeddingBatch, vectors: &[Vec<f32>]) -> Result<bool> {
+        let mut transaction = self.writer.begin().await?;
+        let now = raise_version(&mut transaction, read.id).await?;
+        let Some(now) = now.filter(|now| now.reset_at_version == read.reset_at_version) else { return Ok(false) };
+        let value = if self.is_postgres { "CAST($3 AS vector)" } else { "$3" };
+        for (digest, vector) in batch.missing.keys().zip(vectors) {
+            // A passage that was deleted meanwhile must leave no vector behind.
+            let insert = query(sqlx::AssertSqlSafe(format!(
+                "INSERT INTO vectors (collection, digest, embedding) SELECT $1, $2, {value}
+                 WHERE EXISTS (SELECT 1 FROM passages WHERE collection = $1 AND digest = $2)
+                 ON CONFLICT DO NOTHING"
+            )));
+            let insert = insert.bind(read.id).bind(digest);
+            let insert = match self.is_postgres {
+                true => insert.bind(serde_json::to_string(vector)?),
+                false => insert.bind(vector.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>()),
+            };
+            insert.execute(&mut *transaction).await?;
+        }
+        for (first, embedded) in &batch.progress {
+            let update = query(
+                "UPDATE segments SET embedded = $3, version = $4 WHERE collection = $1 AND first = $2 AND embedded < $3",
+            );
+            update.bind(read.id).bind(first).bind(embedded).bind(now.version).execute(&mut *transaction).await?;
+        }
+        let dimensions = vectors.first().map_or(now.dimensions, Vec::len);
+        let update = query("UPDATE collections SET dimensions = $2, embedding_error = NULL WHERE id = $1");
+        update.bind(read.id).bind(dimensions as i64).execute(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(true)
+    }
+
+    /// On SQLite: the vector of each passage in a range that has one, as little-endian floats.
+    pub async fn vectors(&self, collection: i64, numbers: Range<i64>) -> Result<Vec<(i64, Vec<u8>)>> {
+        let select = query(
+            "SELECT p.number, v.embedding FROM passages p
+             CROSS JOIN vectors v ON v.collection = p.collection AND v.digest = p.digest
+             WHERE p.collection = $1 AND p.number >= $2 AND p.number < $3",
+        );
+        let rows = select.bind(collection).bind(numbers.start).bind(numbers.end).fetch_all(&self.reader).await?;
+        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
+    }
+
+    /// On PostgreSQL: the live passages nearest to a unit vector, with their similarity, best first.
+    pub async fn nearest(&self, collection: &Collection, vector: &[f32], limit: usize) -> Result<Vec<(i64, f32)>> {
+        let (id, half) = (collection.id, format!("halfvec({})", collection.dimensions));
+        // The id is spelt out, or the planner could not use the collection's own index.
+        let select = one_off(format!(
+            "SELECT p.number, -nearest.distance FROM (
+                SELECT digest, embedding::{half} <#> CAST($1 AS {half}) AS distance FROM vectors
+                WHERE collection = {id} ORDER BY distance LIMIT {limit}) nearest
+             JOIN passages p ON p.collection = {id} AND p.digest = nearest.digest
+             JOIN segments s ON s.collection = {id} AND s.first = p.segment AND s.state = 'live'
+             ORDER BY nearest.distance, p.number LIMIT {limit}"
+        ));
+        let mut transaction = self.reader.begin().await?;
+        let breadth = (2 * limit).clamp(200, 1000);
+        one_off(format!("SET LOCAL hnsw.ef_search = {breadth}")).execute(&mut *transaction).await?;
+        let rows = select.bind(serde_json::to_string(vector)?).fetch_all(&mut *transaction).await?;
+        transaction.commit().await?;
+        rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get::<f64, _>(1)? as f32))).collect()
+    }
+
+    /// On PostgreSQL, gives a large collection an HNSW index of its own. One index for all would
+    /// find a small collection's neighbours only among the large ones'.
+    pub async fn index_vectors(&self, collection: &Collection) -> Result<()> {
+        let (id, dimensions) = (collection.id, collection.dimensions);
+        if !self.is_postgres || !(1..=MAX_INDEXED_DIMENSIONS).contains(&dimensions) {
+            return Ok(());
+        }
+        let valid = query("SELECT 1 FROM pg_index WHERE indexrelid = to_regclass($1) AND indisvalid");
+        if valid.bind(format!("vectors_{id}")).fetch_optional(&self.reader).await?.is_some()
+            || self.totals(id).await?.embedded < INDEXED_FROM
+        {
+            return Ok(());
+        }
+        // A build that was cut off leaves an index that is never used.
+        self.drop_vector_index(id).await?;
+        let create = format!(
+            "CREATE INDEX CONCURRENTLY IF NOT EXISTS vectors_{id} ON vectors
+             USING hnsw ((embedding::halfvec({dimensions})) halfvec_ip_ops) WHERE collection = {id}"
+        );
+        self.writer.execute(sqlx::AssertSqlSafe(create)).await?;
+        Ok(self.writer.execute("ANALYZE vectors").await.map(drop)?)
+    }
+
+    pub(crate) async fn drop_vector_index(&self, id: i64) -> Result<()> {
+        if self.is_postgres {
+            let drop = format!("DROP INDEX CONCURRENTLY IF EXISTS vectors_{id}");
+            self.writer.execute(sqlx::AssertSqlSafe(drop)).await?;
+        }
+        Ok(())
+    }
+}
