@@ -1,0 +1,55 @@
+//! Turns bytes into text whose lines end in `\n`. The encoding is never guessed.
+
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
+use pooka_core::{Problem, Result};
+
+use crate::document::ReadOptions;
+
+/// Names from Windows and Python that the WHATWG list lacks.
+const OTHER_LABELS: [(&str, &str); 6] = [
+    ("cp932", "shift_jis"),
+    ("cp936", "gbk"),
+    ("cp949", "euc-kr"),
+    ("cp950", "big5"),
+    ("latin-1", "latin1"),
+    ("utf-8-sig", "utf-8"),
+];
+
+/// A byte order mark decides, then the `encoding` option, then UTF-8.
+pub(super) fn decode(bytes: Vec<u8>, options: &ReadOptions) -> Result<String> {
+    let mut decoder = options.encoding.as_deref().map_or(Ok(UTF_8), named)?.new_decoder();
+    let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+    let mut text = String::with_capacity(room.unwrap_or_default());
+    let (outcome, _) = decoder.decode_to_string_without_replacement(&bytes, &mut text, true);
+    drop(bytes);
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n").replace('\r', "\n");
+    }
+
+    // Text holds no NUL, but UTF-16 and binary files read as UTF-8 do.
+    let failed = (outcome != DecoderResult::InputEmpty).then_some(text.len());
+    let Some(offset) = text.find('\0').or(failed) else { return Ok(text) };
+    let detail = format!(
+        "line {} is not {} text; pass the file's `encoding`, such as gbk, shift_jis, \
+         windows-1252 or utf-16le, or save it as UTF-8",
+        line_number(&text, offset),
+        decoder.encoding().name(),
+    );
+    Err(Problem::new(422, "undecodable_text", detail))
+}
+
+pub(super) fn line_number(text: &str, offset: usize) -> usize {
+    text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1
+}
+
+fn named(label: &str) -> Result<&'static Encoding> {
+    let other = OTHER_LABELS.into_iter().find(|(other, _)| other.eq_ignore_ascii_case(label));
+    let standard = other.map_or(label, |(_, standard)| standard);
+    Encoding::for_label_no_replacement(standard.as_bytes()).ok_or_else(|| {
+        let detail = format!(
+            "`{label}` is not a known encoding; use a WHATWG label such as utf-8, gbk, big5, \
+             shift_jis, euc-kr, windows-1252 or utf-16le"
+        );
+        Problem::new(400, "unknown_encoding", detail)
+    })
+}
