@@ -1,1 +1,23 @@
+//! Sentence embedders and rerankers that run in this process.
+//!
+//! A [`Library`] fetches each model once and then needs no network. Inference runs on this crate's
+//! own threads, below the server's priority.
 
+mod config;
+mod download;
+mod embedder;
+mod encoder;
+mod hub;
+mod kernels;
+mod library;
+mod ops;
+mod reranker;
+mod shelf;
+mod tokens;
+mod weights;
+mod workers;
+
+pub use download::Download;
+pub use embedder::{Embedder, Input};
+pub use library::Library;
+pub use reranker::Reranker;

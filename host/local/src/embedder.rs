@@ -1,0 +1,164 @@
+//! Gives each text a vector, as sentence-transformers would.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use candle_core::{Result, Tensor, bail};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::config::{Config, read_json};
+use crate::encoder::Encoder;
+use crate::tokens::Tokenizer;
+use crate::workers::Lane;
+
+pub const MODULES_FILE: &str = "modules.json";
+pub const POOLING_FILE: &str = "1_Pooling/config.json";
+pub const PROMPTS_FILE: &str = "config_sentence_transformers.json";
+
+pub struct Embedder(Arc<Model>);
+
+/// Some models mark the two differently, and queries never wait behind passages.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Input {
+    Query,
+    Passage,
+}
+
+struct Model {
+    tokenizer: Tokenizer,
+    encoder: Encoder,
+    pooling: Pooling,
+    prefixes: Prefixes,
+}
+
+impl Embedder {
+    pub(crate) fn load(folder: &Path) -> Result<Self> {
+        let config = Config::read(folder)?;
+        if config.is_classifier() {
+            bail!("it is a reranker or classifier, not an embedder");
+        }
+        refuse_further_modules(folder)?;
+        Ok(Self(Arc::new(Model {
+            pooling: Pooling::read(folder)?,
+            prefixes: Prefixes::read(folder)?,
+            encoder: Encoder::load(folder, &config)?,
+            tokenizer: Tokenizer::load(folder, &config)?,
+        })))
+    }
+
+    /// Vectors of unit length, in the order of `texts`. Text past the model's limit is ignored.
+    pub async fn embed(
+        &self,
+        texts: Vec<String>,
+        input: Input,
+    ) -> pooka_core::Result<Vec<Vec<f32>>> {
+        let model = Arc::clone(&self.0);
+        let (lane, prefix) = match input {
+            Input::Query => (Lane::Query, model.prefixes.query.clone()),
+            Input::Passage => (Lane::Passage, model.prefixes.passage.clone()),
+        };
+        let prefix_bytes = prefix.len();
+        lane.map(texts, prefix_bytes, move |batch: &[String]| model.embed(&prefix, batch)).await
+    }
+}
+
+impl Model {
+    fn embed(&self, prefix: &str, texts: &[String]) -> Result<Vec<Vec<f32>>> {
+        let sequences = texts.iter().map(|text| self.tokenizer.single(prefix, text));
+        let states = self.encoder.forward(&sequences.collect::<Result<Vec<_>>>()?)?;
+        states.iter().map(|states| self.pooling.unit_vector(states)).collect()
+    }
+}
+
+fn refuse_further_modules(folder: &Path) -> Result<()> {
+    #[derive(Deserialize)]
+    struct Module {
+        r#type: String,
+    }
+
+    for module in read_json::<Vec<Module>>(folder, MODULES_FILE)?.unwrap_or_default() {
+        let kind = module.r#type.rsplit('.').next().unwrap_or_default();
+        if !["Transformer", "Pooling", "Normalize"].contains(&kind) {
+            bail!("it needs a {kind} module");
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+enum Pooling {
+    Mean,
+    FirstToken,
+}
+
+impl Pooling {
+    fn read(folder: &Path) -> Result<Self> {
+        let Some(settings) = read_json::<Map<String, Value>>(folder, POOLING_FILE)? else {
+            return Ok(Self::Mean);
+        };
+        // A file has either a flag for each mode, or the name of one.
+        let modes: Vec<&str> = settings
+            .iter()
+            .filter_map(|(key, value)| match value {
+                Value::Bool(true) => key.strip_prefix("pooling_mode_"),
+                Value::String(mode) if key == "pooling_mode" => Some(mode.as_str()),
+                _ => None,
+            })
+            .collect();
+        match modes.as_slice() {
+            ["mean" | "mean_tokens" | "mean_sqrt_len_tokens"] => Ok(Self::Mean),
+            ["cls" | "cls_token"] => Ok(Self::FirstToken),
+            _ => bail!("it pools by {modes:?}, not by the mean or the first token"),
+        }
+    }
+
+    fn unit_vector(self, states: &Tensor) -> Result<Vec<f32>> {
+        let (tokens, hidden) = states.dims2()?;
+        let pooled = match self {
+            Self::Mean => tokens,
+            Self::FirstToken => 1,
+        };
+        // The sum points the same way as the mean.
+        let mut sums = vec![0.0_f32; hidden];
+        for row in states.narrow(0, 0, pooled)?.to_vec2::<f32>()? {
+            for (sum, value) in sums.iter_mut().zip(row) {
+                *sum += value;
+            }
+        }
+        let length = sums.iter().map(|sum| sum * sum).sum::<f32>().sqrt();
+        if !length.is_normal() {
+            bail!("the model gave a vector of length {length}");
+        }
+        Ok(sums.into_iter().map(|sum| sum / length).collect())
+    }
+}
+
+struct Prefixes {
+    query: String,
+    passage: String,
+}
+
+impl Prefixes {
+    fn read(folder: &Path) -> Result<Self> {
+        let settings = read_json::<Value>(folder, PROMPTS_FILE)?.unwrap_or_default();
+        let prompt = |name: &str| {
+            let prompt = settings["prompts"][name].as_str();
+            prompt.filter(|prompt| !prompt.is_empty()).map(String::from)
+        };
+        let default = || settings["default_prompt_name"].as_str().and_then(prompt);
+        let query = prompt("query").or_else(default);
+        let passage =
+            ["document", "passage", "corpus"].into_iter().find_map(prompt).or_else(default);
+        if query.is_none() && passage.is_none() && is_e5(folder) {
+            return Ok(Self { query: "query: ".into(), passage: "passage: ".into() });
+        }
+        Ok(Self { query: query.unwrap_or_default(), passage: passage.unwrap_or_default() })
+    }
+}
+
+/// These models were trained with prefixes, but only their name says so.
+fn is_e5(folder: &Path) -> bool {
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    name.split(['-', '_', '.']).any(|word| word.eq_ignore_ascii_case("e5"))
+}

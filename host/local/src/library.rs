@@ -1,0 +1,105 @@
+//! Turns the name of a model into a loaded model.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pooka_core::{Problem, Result, Secret};
+
+use crate::download::{Download, Downloader, Wanted};
+use crate::hub::{Hub, Repository};
+use crate::shelf::Shelf;
+use crate::{Embedder, Reranker, config, embedder, tokens, weights};
+
+const FILES: &[Wanted] = &[
+    Wanted::required(config::FILE),
+    Wanted::required(tokens::FILE),
+    Wanted::required(weights::FILE),
+    Wanted::optional(config::SENTENCE_FILE),
+    Wanted::optional(embedder::MODULES_FILE),
+    Wanted::optional(embedder::POOLING_FILE),
+    Wanted::optional(embedder::PROMPTS_FILE),
+];
+
+/// The models of one server. A name is a repository such as `org/model`, or an absolute folder.
+///
+/// A model is fetched on first use and loaded once. Callers share that work, it goes on when they
+/// are dropped, and if it fails a later call tries again.
+pub struct Library {
+    downloader: Arc<Downloader>,
+    embedders: Shelf<Embedder>,
+    rerankers: Shelf<Reranker>,
+}
+
+impl Library {
+    /// `client` must follow redirects and have no overall timeout. `endpoint` is
+    /// `https://huggingface.co` or a mirror of it.
+    pub fn new(
+        folder: PathBuf,
+        client: reqwest::Client,
+        endpoint: String,
+        token: Option<Secret>,
+    ) -> Self {
+        let downloader = Arc::new(Downloader::new(folder, Hub::new(client, endpoint, token)));
+        Self { downloader, embedders: Shelf::default(), rerankers: Shelf::default() }
+    }
+
+    pub async fn embedder(&self, name: &str) -> Result<Arc<Embedder>> {
+        let loading = fetch_and_load(self.downloader.clone(), name.into(), Embedder::load);
+        self.embedders.get_or_load(name, loading).await
+    }
+
+    pub async fn reranker(&self, name: &str) -> Result<Arc<Reranker>> {
+        let loading = fetch_and_load(self.downloader.clone(), name.into(), Reranker::load);
+        self.rerankers.get_or_load(name, loading).await
+    }
+
+    /// True when no download would be needed.
+    pub async fn is_fetched(&self, name: &str) -> bool {
+        match Repository::parse(name) {
+            Some(repository) => self.downloader.missing(&repository, FILES).await.is_empty(),
+            None => Path::new(name).is_absolute(),
+        }
+    }
+
+    /// Downloads under way.
+    pub fn downloads(&self) -> Vec<Download> {
+        self.downloader.under_way()
+    }
+}
+
+async fn fetch_and_load<T: Send + 'static>(
+    downloader: Arc<Downloader>,
+    name: String,
+    load: fn(&Path) -> candle_core::Result<T>,
+) -> Result<T> {
+    let folder = locate(&downloader, &name).await?;
+    let loaded = tokio::task::spawn_blocking(move || load(&folder)).await;
+    loaded.map_err(Problem::internal)?.map_err(|error| {
+        // Further lines are a backtrace.
+        let message = error.to_string();
+        let cause = message.lines().next().unwrap_or_default();
+        let detail = format!(
+            "model `{name}` cannot be used: {cause}; choose a BERT or XLM-RoBERTa model that has \
+             config.json, tokenizer.json and model.safetensors"
+        );
+        Problem::new(422, "unsupported_model", detail)
+    })
+}
+
+async fn locate(downloader: &Downloader, name: &str) -> Result<PathBuf> {
+    if let Some(repository) = Repository::parse(name) {
+        return downloader.fetch(&repository, FILES).await;
+    }
+    if !Path::new(name).is_absolute() {
+        let detail = format!(
+            "`{name}` does not name a model; give a Hugging Face repository such as `org/model`, \
+             or the absolute path of a folder"
+        );
+        return Err(Problem::new(422, "unsupported_model", detail));
+    }
+    if !tokio::fs::metadata(name).await.is_ok_and(|found| found.is_dir()) {
+        let detail = format!("`{name}` is not a folder that the server can read; check the path");
+        return Err(Problem::new(422, "model_unavailable", detail));
+    }
+    Ok(name.into())
+}

@@ -1,0 +1,47 @@
+//! Turns text into tokens that fit the model: cut at its limit, and never padded.
+
+use std::path::Path;
+
+use candle_core::{Error, Result};
+use tokenizers::{Encoding, TruncationParams};
+
+use crate::config::Config;
+
+pub const FILE: &str = "tokenizer.json";
+
+/// Prose averages under six, so a cut at this many loses only text that would be dropped anyway.
+const MOST_BYTES_PER_TOKEN: usize = 16;
+
+pub struct Tokenizer {
+    inner: tokenizers::Tokenizer,
+    max_bytes: usize,
+    lower_case: bool,
+}
+
+impl Tokenizer {
+    pub fn load(folder: &Path, config: &Config) -> Result<Self> {
+        let mut inner = tokenizers::Tokenizer::from_file(folder.join(FILE))
+            .map_err(|error| Error::msg(format!("{FILE} cannot be read ({error})")))?;
+        // The settings saved in the file are whatever its last training run used.
+        let max_length = config.max_tokens();
+        let truncation = TruncationParams { max_length, ..Default::default() };
+        inner.with_padding(None).with_truncation(Some(truncation)).map_err(Error::msg)?;
+        let max_bytes = max_length * MOST_BYTES_PER_TOKEN;
+        Ok(Self { inner, max_bytes, lower_case: config.wants_lower_case() })
+    }
+
+    pub fn single(&self, prefix: &str, text: &str) -> Result<Encoding> {
+        self.inner.encode_fast(self.prepare(prefix, text), true).map_err(Error::msg)
+    }
+
+    pub fn pair(&self, first: &str, second: &str) -> Result<Encoding> {
+        let pair = (self.prepare("", first), self.prepare("", second));
+        self.inner.encode_fast(pair, true).map_err(Error::msg)
+    }
+
+    fn prepare(&self, prefix: &str, text: &str) -> String {
+        let text = text.trim();
+        let text = [prefix, &text[..text.floor_char_boundary(self.max_bytes)]].concat();
+        if self.lower_case { text.to_lowercase() } else { text }
+    }
+}

@@ -1,0 +1,5 @@
+mod downloads;
+mod folders;
+mod published;
+mod stand_in;
+mod support;
