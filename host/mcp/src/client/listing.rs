@@ -1,0 +1,80 @@
+//! Reads a server's list of tools, within limits.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use pooka_core::shorten;
+use pooka_core::tool::ToolSpec;
+use rmcp::model::{PaginatedRequestParams, Tool};
+use rmcp::{Peer, RoleClient};
+use serde_json::Map;
+
+use super::{Remote, failure};
+
+/// Several times what the largest servers offer, and more than a model can be shown.
+const MAX_TOOLS: usize = 1000;
+
+/// Ends a cursor that leads in a circle.
+const MAX_PAGES: usize = 100;
+
+/// These go to the model with every request. The protocol itself sets the length of a name.
+const MAX_NAME_BYTES: usize = 128;
+const MAX_DESCRIPTION_CHARACTERS: usize = 8000;
+const MAX_SCHEMA_BYTES: usize = 64 << 10;
+
+/// A list's own lifetime is held between these: not so short as to keep the server busy, nor so
+/// long that its death goes unnoticed.
+const SHORTEST_FRESHNESS: Duration = Duration::from_secs(5);
+const LONGEST_FRESHNESS: Duration = Duration::from_secs(60);
+
+pub struct Listing {
+    /// By name, so that a server's shuffling is not a change.
+    pub tools: Vec<Arc<ToolSpec>>,
+    pub fresh_for: Duration,
+}
+
+pub async fn list_tools(peer: &Peer<RoleClient>, remote: &Remote) -> Result<Listing, String> {
+    let mut tools = BTreeMap::new();
+    let mut fresh_for = LONGEST_FRESHNESS;
+    let mut cursor = None;
+    for _ in 0..MAX_PAGES {
+        let request = PaginatedRequestParams::default().with_cursor(cursor);
+        let page =
+            peer.list_tools(Some(request)).await.map_err(|error| failure::explain(&error))?;
+        // Zero is what servers send when their author gave it no thought.
+        if let Some(millis) = page.ttl_ms.filter(|millis| *millis > 0) {
+            fresh_for = Duration::from_millis(millis).clamp(SHORTEST_FRESHNESS, fresh_for);
+        }
+        for spec in page.tools.into_iter().filter_map(|tool| to_spec(tool, remote)) {
+            tools.insert(spec.name.clone(), Arc::new(spec));
+        }
+        if tools.len() > MAX_TOOLS {
+            return Err(format!("lists more than {MAX_TOOLS} tools; have it offer fewer"));
+        }
+        cursor = page.next_cursor.filter(|cursor| !cursor.is_empty());
+        if cursor.is_none() {
+            return Ok(Listing { tools: tools.into_values().collect(), fresh_for });
+        }
+    }
+    Err(format!("lists its tools on more than {MAX_PAGES} pages; have it offer fewer"))
+}
+
+fn to_spec(tool: Tool, remote: &Remote) -> Option<ToolSpec> {
+    // A parameter's default may come from the server's environment.
+    let schema = remote.redactor.text(&tool.schema_as_json_value().to_string());
+    if !(1..=MAX_NAME_BYTES).contains(&tool.name.len()) || schema.len() > MAX_SCHEMA_BYTES {
+        let (server, tool) = (&remote.name, remote.clean(&tool.name));
+        tracing::warn!("MCP server `{server}`: the name or schema of `{tool}` is too long to use");
+        return None;
+    }
+    let description = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or_default();
+    let description = remote.redactor.text(description);
+    Some(ToolSpec {
+        name: tool.name.into_owned(),
+        description: shorten(&description, MAX_DESCRIPTION_CHARACTERS).into_owned(),
+        input_schema: serde_json::from_str(&schema).ok()?,
+        read_only: tool.annotations.and_then(|hints| hints.read_only_hint).unwrap_or(false),
+        extra: Map::new(),
+    })
+}
