@@ -1,19 +1,25 @@
-//! The agent loop, and the runs that it serves.
+//! The agent loop, its tools and memory, and the runs that it serves.
 //!
 //! There is one loop, and its whole state is what the run has committed, so it can carry on from
 //! any step. Nothing here names an HTTP, SQL or wasmtime type.
 
-pub mod agents;
+mod budget;
 mod log;
-mod permits;
+pub mod memory;
+mod planner;
 mod prompt;
-mod recovery;
 mod runs;
-mod shortlist;
-mod skills;
-mod toolbox;
+mod text_protocol;
+mod tools;
 mod turn;
 
 pub use log::Follow;
-pub use runs::{NewRun, Runs, Started};
-pub use toolbox::Toolbox;
+pub use memory::Memory;
+pub use runs::{Decision, NewRun, Runs, Started};
+pub use tools::{Offered, Toolbox};
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

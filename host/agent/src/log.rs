@@ -27,12 +27,14 @@ struct State {
     entries: Vec<Entry>,
     committed: usize,
     next_id: u64,
+    /// Its readers are to stop, although the run has not ended.
+    is_closed: bool,
 }
 
 impl EventLog {
     pub fn new(committed: Vec<Entry>, fence: i64) -> Arc<Self> {
         let last = committed.last().map_or(0, Entry::last_id).max(fence as u64 * IDS_PER_FENCE);
-        let state = State { committed: committed.len(), entries: committed, next_id: last + 1 };
+        let state = State { committed: committed.len(), entries: committed, next_id: last + 1, is_closed: false };
         Arc::new(Self {
             state: Mutex::new(state),
             grew: Default::default(),
@@ -88,6 +90,24 @@ impl EventLog {
         self.grew.send_replace(());
     }
 
+    pub fn close(&self) {
+        lock(&self.state).is_closed = true;
+        self.grew.send_replace(());
+    }
+
+    pub fn last_id(&self) -> u64 {
+        lock(&self.state).entries.last().map_or(0, Entry::last_id)
+    }
+
+    /// All but the deltas, in order.
+    pub fn each_event(&self, mut visit: impl FnMut(&Event)) {
+        for entry in &lock(&self.state).entries {
+            if let Entry::Event { event, .. } = entry {
+                visit(event);
+            }
+        }
+    }
+
     /// Reads on from the event with id `after`, or from the start if that is 0.
     pub fn follow(self: &Arc<Self>, after: u64) -> Follow {
         self.follows.fetch_add(1, Ordering::Relaxed);
@@ -139,7 +159,7 @@ impl Follow {
                     self.after = *id;
                     return Some(batch);
                 }
-                if matches!(state.entries.last(), Some(Entry::Event { event, .. }) if event.is_last())
+                if state.is_closed || matches!(state.entries.last(), Some(Entry::Event { event, .. }) if event.is_last())
                 {
                     return None;
                 }

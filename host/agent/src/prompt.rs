@@ -5,17 +5,11 @@ use std::sync::Arc;
 use pooka_core::message::{Content, Message, Role, ToolCall, ToolResult};
 
 /// One system message, then whole turns in which each call is followed by exactly one result, in
-/// the order of the calls.
+/// the order of the calls. Other system messages are left out.
 pub fn build(system: &str, messages: &[Arc<Message>]) -> Vec<Arc<Message>> {
-    let extra = messages
-        .iter()
-        .filter(|message| message.role == Role::System)
-        .map(|message| message.text());
-    let system: Vec<_> =
-        [system.to_owned()].into_iter().chain(extra).filter(|it| !it.trim().is_empty()).collect();
     let mut prompt = Vec::new();
-    if !system.is_empty() {
-        prompt.push(Arc::new(Message::of_text(Role::System, system.join("\n\n"))));
+    if !system.trim().is_empty() {
+        prompt.push(Arc::new(Message::of_text(Role::System, system)));
     }
     // A window may begin in the middle of a turn.
     let start =
@@ -35,9 +29,14 @@ pub fn build(system: &str, messages: &[Arc<Message>]) -> Vec<Arc<Message>> {
     prompt
 }
 
+/// Each begins with the user's message, except perhaps the first.
+pub fn turns(messages: &[Arc<Message>]) -> impl Iterator<Item = &[Arc<Message>]> {
+    messages.chunk_by(|_, next| next.role != Role::User)
+}
+
 /// Drops the earlier turns that never reached an answer. False if there were none.
 pub fn drop_unanswered(messages: &mut Vec<Arc<Message>>) -> bool {
-    let turns: Vec<_> = messages.chunk_by(|_, next| next.role != Role::User).collect();
+    let turns: Vec<_> = turns(messages).collect();
     let is_kept = |(index, turn): &(usize, &&[Arc<Message>])| {
         let is_answer = |last: &Arc<Message>| {
             last.role == Role::Assistant && last.tool_calls().next().is_none()
@@ -91,7 +90,7 @@ pub fn says_something(message: &Message) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    
 
     use super::*;
 
@@ -116,7 +115,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn any_history_gives_a_paired_prompt(history in proptest::collection::vec(message(), 0..16)) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use pooka_core::plugin::{Description, Skill};
 use pooka_core::{Digest, Owner, Result};
 
+use crate::agents::Agent;
 use crate::install::no_such_plugin;
 use crate::{Build, Catalog, Config, Plugin, PluginTool, Shelf};
 
@@ -15,6 +16,8 @@ pub struct View {
     pub user: Owner,
     pub server: Arc<Shelf>,
     pub own: Arc<Shelf>,
+    /// Of a run. It narrows the skills here, and the tools in the toolbox.
+    pub agent: Option<Arc<Agent>>,
     /// From 0 to 99. A canary serves this run if its share is larger.
     draw: u8,
 }
@@ -23,7 +26,7 @@ impl Catalog {
     pub async fn view(self: &Arc<Self>, user: &Owner) -> Result<View> {
         let own = self.shelf(user).await?;
         let (server, draw) = (self.server.load_full(), fastrand::u8(0..100));
-        Ok(View { catalog: self.clone(), user: user.clone(), server, own, draw })
+        Ok(View { catalog: self.clone(), user: user.clone(), server, own, agent: None, draw })
     }
 }
 
@@ -72,7 +75,8 @@ impl View {
         let shadowed = |plugin: &Plugin| {
             plugin.install.owner.is_server() && self.own.plugins.contains_key(&plugin.install.name)
         };
-        self.plugins().filter(move |plugin| !shadowed(plugin)).filter_map(|plugin| {
+        let is_listed = |plugin: &Plugin| self.agent.as_ref().is_none_or(|agent| agent.has_skill(&plugin.install.name));
+        self.plugins().filter(move |plugin| !shadowed(plugin) && is_listed(plugin)).filter_map(|plugin| {
             let about = &*plugin.serving()?.description;
             Some((&**plugin, about, about.skill.as_ref()?))
         })

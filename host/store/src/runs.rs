@@ -50,6 +50,8 @@ pub struct Plan {
     pub memory: bool,
     /// Whether its client can be asked for an approval.
     pub can_ask: bool,
+    /// Its conversation will have no later turn.
+    pub one_off: bool,
     pub model: String,
     pub options: Options,
     pub max_iterations: u32,

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use pooka_core::event::{Priority, Task, TaskStatus};
+use pooka_core::plan::{Priority, Task, TaskStatus};
 use pooka_core::shorten;
 use serde_json::{Deserializer, Map, Value, json};
 

@@ -15,13 +15,16 @@ use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::Turn;
+use super::{Flow, Turn};
+use crate::Toolbox;
 use crate::prompt::failed;
+use crate::tools::{RUN_PLAN, skills};
 
 struct Ready {
     call: ToolCall,
     tool: Box<dyn Tool>,
     arguments: Map<String, Value>,
+    is_approved: bool,
 }
 
 struct Running {
@@ -32,16 +35,29 @@ struct Running {
 }
 
 impl Turn {
-    pub(super) async fn call_tools(&mut self, calls: Vec<ToolCall>) -> Result<()> {
-        let mut results = Vec::new();
-        let mut waiting = VecDeque::new();
+    pub(super) async fn call_tools(&mut self, calls: Vec<ToolCall>) -> Result<Flow> {
+        self.show_tools_the_window();
+        if self.awaits_approval(&calls) {
+            return self.park().await;
+        }
+        let (mut results, mut waiting, mut plans) = (Vec::new(), VecDeque::new(), Vec::new());
         for call in calls {
             match self.prepare(&call) {
+                Ok(_) if call.name == RUN_PLAN => plans.push(call),
                 Ok(ready) => waiting.push_back(ready),
                 Err(why) => results.push(self.announce(failed(&call, &why), Instant::now())),
             }
         }
+        self.run_together(waiting, results).await?;
+        for call in plans {
+            if self.run_plan(&call).await? == Flow::Parked {
+                return Ok(Flow::Parked);
+            }
+        }
+        Ok(Flow::Onward)
+    }
 
+    async fn run_together(&mut self, mut waiting: VecDeque<Ready>, mut results: Vec<Arc<Message>>) -> Result<()> {
         let (progress, mut reports) = mpsc::unbounded_channel();
         let mut tasks = JoinSet::new();
         let mut running = HashMap::new();
@@ -50,11 +66,14 @@ impl Turn {
                 running.is_empty()
                     || !next.tool.is_ordered() && !running.values().any(|it: &Running| it.ordered)
             }) {
-                let Ready { call, tool, arguments } = ready;
+                let Ready { call, tool, arguments, is_approved } = ready;
                 let (read_only, ordered) = (tool.spec().read_only, tool.is_ordered());
                 let (toolbox, progress) = (self.toolbox.clone(), reporter(&call, progress.clone()));
                 let task =
-                    tasks.spawn(async move { toolbox.call(&*tool, arguments, progress).await });
+                    tasks.spawn(async move {
+                    let called = toolbox.call(&*tool, arguments, is_approved, progress).await;
+                    called.unwrap_or_else(|refusal| ToolOutput::error(refusal.to_string()))
+                });
                 running.insert(
                     task.id(),
                     Running { call, started: Instant::now(), read_only, ordered },
@@ -77,13 +96,14 @@ impl Turn {
                 continue;
             };
             let ToolOutput { content, is_error, media } = output;
-            let skill = crate::skills::loaded_by(&self.toolbox.view, &call).filter(|_| !is_error);
+            let skill = skills::loaded_by(&self.toolbox.view, &call).filter(|_| !is_error);
             let result = ToolResult { call_id: call.id, name: call.name, content, media, is_error };
             if read_only {
                 results.push(self.announce(result, started));
                 if let Some(name) = skill {
                     self.log.emit(Event::SkillLoaded { name });
                 }
+                self.announce_citations();
             } else {
                 let event = result_event(&result, started);
                 results.push(Arc::new(result.into()));
@@ -121,7 +141,17 @@ impl Turn {
                 shorten(&call.arguments, 200)
             )
         })?;
-        Ok(Ready { call: call.clone(), tool, arguments })
+        let approval = self.approval(call);
+        if let Some(rejected) = approval.filter(|approval| approval.approved == Some(false)) {
+            let reason = rejected.reason.as_ref().map(|reason| format!(" Their reason: {reason}")).unwrap_or_default();
+            return Err(format!("the user rejected this call, so it was not run; do not repeat it.{reason}"));
+        }
+        let is_approved = approval.is_some_and(|approval| approval.approved == Some(true));
+        if !self.cancel.is_cancelled() {
+            Toolbox::check(&*tool, &arguments.clone().into())?;
+            self.toolbox.admit(&call.name, is_approved).map_err(|refusal| refusal.to_string())?;
+        }
+        Ok(Ready { call: call.clone(), tool, arguments, is_approved })
     }
 
     fn announce(&self, result: ToolResult, started: Instant) -> Arc<Message> {

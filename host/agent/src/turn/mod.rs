@@ -3,86 +3,120 @@
 //! Each pass looks only at the run's committed messages to decide what comes next. A model's calls
 //! are committed before any of them runs, and every one ends in exactly one result.
 
+mod approvals;
 mod calls;
+mod context;
+mod model;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::StreamExt;
+use pooka_catalog::View;
 use pooka_core::event::{DeltaKind, Event, RunStatus};
-use pooka_core::message::{Content, Message, Role};
-use pooka_core::model::{ChatRequest, Delta, FinishReason, Model};
+use pooka_core::ids::new_id;
+use pooka_core::message::{Content, Message, Role, ToolCall};
+use pooka_core::model::{Delta, FinishReason};
 use pooka_core::reply::Reply;
-use pooka_core::{Problem, Result, now_millis};
-use pooka_store::Store;
-use pooka_store::runs::{Run, Step};
+use pooka_core::{Problem, Result, lock, now_millis};
+use pooka_store::conversations::Conversation;
+use pooka_store::jobs::Job;
+use pooka_store::runs::{Approval, Mode, Run, Step};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::log::EventLog;
-use crate::{Toolbox, prompt, skills};
+use crate::memory::{self, Window};
+use crate::runs::Live;
+use crate::tools::{RUN_PLAN, RunScope};
+use crate::{Decision, Runs, Toolbox, planner, prompt};
 
 pub use calls::result_event;
-
-const LAST_ROUND: &str = "No more tools can be called in this turn. Answer now with what you have, \
-                          and say what is still missing.";
+pub use model::RunModel;
 
 pub struct Turn {
-    pub store: Store,
+    pub runs: Arc<Runs>,
     pub run: Run,
     pub log: Arc<EventLog>,
-    pub model: Box<dyn Model>,
-    pub toolbox: Toolbox,
-    pub system_prompt: String,
     pub cancel: CancellationToken,
-    /// The window of earlier messages, then this run's.
-    pub messages: Vec<Arc<Message>>,
+    pub toolbox: Toolbox,
+    /// Earlier messages, then this run's. At first it has only a new run's own, or none.
+    pub window: Window,
+    /// What the run was woken with.
+    pub decisions: Vec<Decision>,
+    /// Approvals to ask for when the run parks.
+    pub unasked: Vec<Approval>,
+    conversation: Conversation,
+    model: RunModel,
+    context: context::Context,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Flow {
+    Onward,
+    /// The run waits for an approval, and its task is to end.
+    Parked,
 }
 
 impl Turn {
-    /// Fails only when a step cannot be committed; any other failure is the run's own ending.
-    pub async fn drive(&mut self) -> Result<()> {
-        self.system_prompt += &skills::prompt_section(&self.toolbox.view, &self.messages);
-        self.note_loaded_skills();
+    pub fn new(runs: Arc<Runs>, run: Run, conversation: Conversation, view: View, model: RunModel, live: &Live) -> Self {
+        let mut toolbox = Toolbox::new(runs.memory.clone(), view);
+        toolbox.run = Some(Arc::new(RunScope {
+            conversation_id: run.conversation_id.clone(),
+            reads_memory: run.plan.memory,
+            writes_memory: run.plan.memory && run.parent_id.is_none(),
+            plans: run.plan.mode == Mode::Plan,
+        }));
+        lock(&toolbox.cited).clone_from(&run.outcome.citations);
+        let (log, cancel) = (live.log.clone(), live.cancel.clone());
+        let (window, decisions, unasked, context) = Default::default();
+        Self { runs, run, log, cancel, toolbox, window, decisions, unasked, conversation, model, context }
+    }
+
+    /// Fails only when the store does; any other failure is the run's own ending.
+    pub async fn drive(&mut self) -> Result<Flow> {
+        self.record_decisions().await?;
+        self.load_window().await?;
+        let cancel = self.cancel.clone();
+        cancel.run_until_cancelled(self.prepare_context()).await.transpose()?;
         loop {
-            let open = prompt::open_calls(&self.messages);
-            if !open.is_empty() {
-                self.call_tools(open).await?;
-                self.note_loaded_skills();
+            let open = prompt::open_calls(&self.window.messages);
+            if !open.is_empty() && self.call_tools(open).await? == Flow::Parked {
+                return Ok(Flow::Parked);
             }
-            let this_turn =
-                self.messages.iter().rev().take_while(|message| message.role != Role::User);
-            let rounds = this_turn.filter(|message| message.role == Role::Assistant).count();
+            let this_turn = prompt::turns(&self.window.messages).last().unwrap_or_default();
+            let rounds = this_turn.iter().filter(|message| message.role == Role::Assistant).count();
             let at_cap = rounds >= self.run.plan.max_iterations as usize;
+            let has_planned = this_turn.iter().filter_map(|it| it.tool_result()).any(|it| it.name == RUN_PLAN && !it.is_error);
 
             let mut reply = Reply::default();
-            let asked = self.cancel.run_until_cancelled(self.ask(at_cap, &mut reply)).await;
+            let asked = cancel.run_until_cancelled(self.ask(at_cap, &mut reply)).await;
             self.run.outcome.usage += reply.usage;
             let finish = reply.finish;
             let mut message = reply.into_message();
+            if matches!(asked, Some(Ok(()))) && self.run.plan.mode == Mode::Plan && !has_planned {
+                take_written_plan(&mut message);
+            }
             let status = match asked {
-                // An earlier turn that failed may be why: it was filtered or too long, or it leaves two
-                // user messages in a row, which some chat templates refuse.
-                Some(Err(problem))
-                    if problem.status == 400
-                        && message.parts.is_empty()
-                        && prompt::drop_unanswered(&mut self.messages) =>
-                {
-                    continue;
+                Some(Err(problem)) => {
+                    if message.parts.is_empty() && self.can_retry(&problem).await? {
+                        continue;
+                    }
+                    return self.fail(problem).await;
                 }
-                Some(Err(problem)) => return self.fail(problem).await,
                 None => RunStatus::Cancelled,
+                Some(Ok(())) if at_cap && self.run.plan.mode == Mode::SingleRound && !message.text().trim().is_empty() => RunStatus::Completed,
                 Some(Ok(())) if at_cap => RunStatus::MaxIterations,
                 Some(Ok(())) if message.tool_calls().next().is_some() => {
                     self.commit_calls(message, finish).await?;
                     continue;
                 }
                 Some(Ok(())) if prompt::says_something(&message) => RunStatus::Completed,
-                Some(Ok(())) => return self.fail(no_answer(self.model.name(), finish)).await,
+                Some(Ok(())) => return self.fail(no_answer(&self.run.plan.model, finish)).await,
             };
             message.parts.retain(|part| !matches!(part.content, Content::ToolCall(_)));
             if status == RunStatus::MaxIterations && !prompt::says_something(&message) {
-                let text = format!(
-                    "I stopped after {rounds} rounds of tool calls without reaching an answer."
-                );
+                let text = format!("I stopped after {rounds} rounds of tool calls without reaching an answer.");
                 self.log.emit_delta(DeltaKind::Text, &text);
                 message = Message::of_text(Role::Assistant, text);
             }
@@ -90,21 +124,25 @@ impl Turn {
         }
     }
 
-    fn note_loaded_skills(&mut self) {
-        self.toolbox.loaded =
-            Some(skills::loaded(&self.toolbox.view, &prompt::build("", &self.messages)));
+    async fn load_window(&mut self) -> Result<()> {
+        let end = (!self.window.messages.is_empty()).then_some(self.window.start);
+        if end != Some(1) {
+            let mut window = self.runs.memory.window(&self.run.owner, &self.conversation, end).await?;
+            window.messages.append(&mut self.window.messages);
+            self.window = window;
+        }
+        self.limit_window(true);
+        Ok(())
     }
 
-    async fn ask(&self, at_cap: bool, reply: &mut Reply) -> Result<()> {
-        let mut request =
-            ChatRequest { options: self.run.plan.options.clone(), ..ChatRequest::default() };
-        if at_cap {
-            request.messages =
-                prompt::build(&format!("{}\n\n{LAST_ROUND}", self.system_prompt), &self.messages);
-        } else {
-            request.messages = prompt::build(&self.system_prompt, &self.messages);
-            request.tools = self.toolbox.offered().into_iter().map(|(spec, _)| spec).collect();
+    fn limit_window(&mut self, has_open_turn: bool) {
+        if !self.run.plan.one_off {
+            self.window.limit(self.toolbox.view.config().memory.window_messages as usize, has_open_turn);
         }
+    }
+
+    async fn ask(&mut self, at_cap: bool, reply: &mut Reply) -> Result<()> {
+        let request = self.request(at_cap).await?;
         let mut deltas = self.model.chat(request);
         while let Some(delta) = deltas.next().await.transpose()? {
             match &delta {
@@ -139,17 +177,12 @@ impl Turn {
             arguments: call.parse_arguments().unwrap_or_default(),
         });
         let events = events.collect();
+        // Some providers use the same ids in every reply, and an approval is for one call.
+        self.run.outcome.approvals.clear();
         self.commit(vec![Arc::new(message)], events).await
     }
 
-    async fn finish(
-        &mut self,
-        status: RunStatus,
-        answer: Message,
-        finish: Option<FinishReason>,
-    ) -> Result<()> {
-        self.run.status = status;
-        self.run.finished_at = Some(now_millis());
+    async fn finish(&mut self, status: RunStatus, answer: Message, finish: Option<FinishReason>) -> Result<Flow> {
         self.run.outcome.text = answer.text();
         let cut_short = match finish {
             Some(FinishReason::Length) => Some("length".into()),
@@ -157,41 +190,66 @@ impl Turn {
             _ => None,
         };
         self.run.outcome.cut_short = cut_short.clone();
-        let messages =
-            Some(answer).filter(prompt::says_something).map(Arc::new).into_iter().collect();
-        self.commit(
-            messages,
-            vec![Event::RunFinished { status, usage: self.run.outcome.usage, cut_short }],
-        )
-        .await
+        let last = Event::RunFinished { status, usage: self.run.outcome.usage, cut_short };
+        self.end(status, Some(answer).filter(prompt::says_something), last).await
     }
 
     /// What the model had said so far is not kept as an answer.
-    async fn fail(&mut self, error: Problem) -> Result<()> {
+    async fn fail(&mut self, error: Problem) -> Result<Flow> {
         tracing::warn!(run = self.run.id, "the run failed: {error}");
-        self.run.status = RunStatus::Failed;
-        self.run.finished_at = Some(now_millis());
         self.run.outcome.error = Some(error.clone());
-        self.commit(Vec::new(), vec![Event::RunFailed { error }]).await
+        self.end(RunStatus::Failed, None, Event::RunFailed { error }).await
+    }
+
+    /// The window moves now and not before the next turn, so that its summary is ready by then.
+    async fn end(&mut self, status: RunStatus, answer: Option<Message>, last: Event) -> Result<Flow> {
+        (self.run.status, self.run.finished_at) = (status, Some(now_millis()));
+        self.run.outcome.approvals.clear();
+        let messages: Vec<_> = answer.map(Arc::new).into_iter().collect();
+        self.window.messages.extend(messages.iter().cloned());
+        self.limit_window(false);
+        let has_moved = self.window.start > self.conversation.window_start.max(1);
+        let (entries, jobs) = (self.log.stage(vec![last]), self.upkeep(has_moved));
+        self.store(Step { messages: &messages, entries: &entries, jobs: &jobs, window_start: has_moved.then_some(self.window.start) }).await?;
+        if !self.run.plan.one_off {
+            self.runs.memory.keep_window(&self.run.owner, &self.conversation, std::mem::take(&mut self.window));
+        }
+        self.log.publish(entries);
+        Ok(Flow::Onward)
+    }
+
+    fn upkeep(&self, has_moved: bool) -> Vec<Job> {
+        let (Run { owner, plan, .. }, settings) = (&self.run, &self.toolbox.view.config().memory);
+        let needs_title = self.conversation.title.is_none() && self.run.status != RunStatus::Failed;
+        let due = [(memory::TITLE, settings.titles && needs_title), (memory::SUMMARY, settings.summaries && has_moved)];
+        let due = due.into_iter().filter(|(_, is_due)| *is_due && !plan.one_off);
+        let mut jobs: Vec<_> = due.map(|(kind, _)| Job::single(owner, kind, self.run.conversation_id.as_str().into())).collect();
+        if plan.memory && self.run.parent_id.is_none() {
+            jobs.push(memory::extraction(owner).after(if has_moved { Duration::ZERO } else { settings.idle_seconds.0 }));
+        }
+        jobs
     }
 
     /// Clients see `events` only after they are durable.
-    async fn commit(&mut self, messages: Vec<Arc<Message>>, events: Vec<Event>) -> Result<()> {
+    pub(crate) async fn commit(&mut self, messages: Vec<Arc<Message>>, events: Vec<Event>) -> Result<()> {
         let entries = self.log.stage(events);
-        if !self
-            .store
-            .commit_step(&self.run, Step { messages: &messages, entries: &entries })
-            .await?
-        {
-            return Err(Problem::new(
-                409,
-                "run_lost",
-                "the run was deleted or taken over; start a new one",
-            ));
-        }
-        self.messages.extend(messages);
+        self.store(Step { messages: &messages, entries: &entries, ..Step::default() }).await?;
+        self.window.messages.extend(messages);
         self.log.publish(entries);
         Ok(())
+    }
+
+    async fn store(&self, step: Step<'_>) -> Result<()> {
+        let lost = || Problem::new(409, "run_lost", "the run was deleted or taken over; start a new one");
+        self.runs.store.commit_step(&self.run, step).await?.then_some(()).ok_or_else(lost)
+    }
+}
+
+/// A plan that the model wrote as its answer counts as the call that it should have made.
+fn take_written_plan(message: &mut Message) {
+    if let Some(plan) = planner::in_text(&message.text()).filter(|_| message.tool_calls().next().is_none()) {
+        let call = ToolCall { id: new_id("call"), name: RUN_PLAN.into(), arguments: Value::from(plan).to_string() };
+        message.parts.push(Content::ToolCall(call).into());
     }
 }
 

@@ -46,7 +46,7 @@ impl Knowledge {
     async fn index_revision(&self, base: &Base, mut revision: Revision, job: &Job) -> Result<()> {
         let (config, chunking) = (self.catalog.config(), &base.settings.chunking);
         let bytes = self.read_blob(&revision.blob.key, None).await?;
-        let mut parsed = self.reader.parse(&revision.name, bytes, read_options(&revision)?, chunking.clone(), &config.knowledge).await?;
+        let mut parsed = self.reader.parse(&revision.name, bytes, read_options(&revision)?, *chunking, &config.knowledge).await?;
         // Progress costs a commit, which is more than the rest of a short document does.
         let progress = async |percent| match revision.blob.size > 256 << 10 {
             true => self.store.report_progress(job, percent).await.map(drop),
@@ -73,7 +73,7 @@ impl Knowledge {
         let embeds = !matches!(self.embedder_of(&mut collection).await, Ok(None));
         let jobs = embeds.then(|| collection.job(EMBED)).into_iter().collect();
         let (pages, warnings) = (parsed.pages, parsed.warnings);
-        revision.report = json!(Report { pages, statistics: Some(statistics), warnings, chunking: Some(chunking.clone()), error: None });
+        revision.report = json!(Report { pages, statistics: Some(statistics), warnings, chunking: Some(*chunking), error: None });
         let staged = self.store.stage_segment(collection.id, &revision.id, &passages).await;
         if let Ok(Some(segment)) = staged
             && self.store.publish_revision(&collection, &revision, segment, &images, jobs).await?
@@ -98,7 +98,7 @@ impl Knowledge {
             self.embed(&embedder, fragments.iter().map(|fragment| fragment.text.clone()).collect(), Input::Passage).await
         };
         let vectors = embedding.await.inspect_err(|problem| warnings.push(format!("it was cut by headings and size alone: {problem}")));
-        let chunking = base.settings.chunking.clone();
+        let chunking = base.settings.chunking;
         blocking(move || merge_similar(fragments, vectors.ok().as_deref(), &chunking)).await
     }
 }

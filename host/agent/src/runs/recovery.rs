@@ -37,9 +37,10 @@ pub async fn interrupt(store: &Store, run: &Run, lease: Lease) -> Result<Option<
     let entries = log.stage(events.chain([last_event(&run)]).collect());
     let messages: Vec<_> = results.into_iter().map(|result| Arc::new(result.into())).collect();
     run.status = RunStatus::Interrupted;
+    run.outcome.approvals.clear();
     run.finished_at = Some(now_millis());
     run.outcome.error = Some(interrupted(&run));
-    let step = Step { messages: &messages, entries: &entries[..entries.len() - 1] };
+    let step = Step { messages: &messages, entries: &entries[..entries.len() - 1], ..Step::default() };
     Ok(store.commit_step(&run, step).await?.then_some(entries))
 }
 

@@ -5,18 +5,15 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use async_trait::async_trait;
 use pooka_catalog::pack::{PLUGIN_FILE, SKILL_FILE, instructions};
-use pooka_catalog::{ArgumentCheck, View};
+use pooka_catalog::View;
 use pooka_core::message::{Message, Role, ToolCall};
 use pooka_core::plugin::{Description, Skill};
-use pooka_core::tool::{Progress, Tool, ToolOutput, ToolSpec};
-use pooka_core::{Owner, Problem, Result, shorten};
-use serde_json::{Value, json};
+use pooka_core::{Problem, Result, shorten};
 
-use crate::shortlist::shortlist;
+use super::shortlist::shortlist;
 
 pub const READ_SKILL: &str = "read_skill";
 pub const READ_FILE: &str = "read_skill_file";
@@ -27,94 +24,34 @@ const PAGE_CHARACTERS: usize = 64_000;
 const LISTED_DESCRIPTION_CHARACTERS: usize = 400;
 const LISTED_FILES: usize = 100;
 
-type Checked = (Arc<ToolSpec>, Result<ArgumentCheck, String>);
-
-static TOOLS: LazyLock<[Checked; 3]> = LazyLock::new(|| {
-    let text = json!({"type": "string"});
-    let offset = json!({"type": "integer", "minimum": 0});
-    [
-        (
-            READ_SKILL,
-            "Loads a skill's instructions and tools.",
-            json!({"skill_name": text}),
-            json!(["skill_name"]),
-        ),
-        (
-            READ_FILE,
-            "Reads one of a skill's files.",
-            json!({"skill_name": text, "path": text, "offset": offset}),
-            json!(["skill_name", "path"]),
-        ),
-        (
-            SEARCH,
-            "Finds skills that are not listed, by keywords.",
-            json!({"query": text}),
-            json!(["query"]),
-        ),
-    ]
-    .map(|(name, description, properties, required)| {
-        let input_schema =
-            json!({"type": "object", "properties": properties, "required": required});
-        let check = ArgumentCheck::new(&input_schema);
-        let spec = ToolSpec {
-            name: name.into(),
-            description: description.into(),
-            input_schema,
-            read_only: true,
-            extra: Default::default(),
-        };
-        (Arc::new(spec), check)
-    })
-});
-
-pub struct SkillTool {
-    view: View,
-    index: usize,
+pub fn search(view: &View, query: &str) -> String {
+    let found = matching(view, query, 10);
+    if found.is_empty() { "No skill matches; try other words, or English.".into() } else { listed(&found) }
 }
 
-impl SkillTool {
-    pub fn find(view: &View, name: &str) -> Option<Self> {
-        TOOLS
-            .iter()
-            .position(|(spec, _)| spec.name == name)
-            .map(|index| Self { view: view.clone(), index })
+pub async fn load(view: &View, wanted: &str) -> Result<String> {
+    let (name, about, skill) = find(view, wanted).await?;
+    let mut loaded = read(view, name, skill, SKILL_FILE, 0).await?;
+    let files: Vec<_> = attachments(skill).take(LISTED_FILES).collect();
+    if !files.is_empty() {
+        let _ = write!(loaded, "\n\nFiles for {READ_FILE} (scripts can be read but not run): {}", files.join(", "));
     }
-
-    async fn try_call(&self, arguments: &Value) -> Result<String> {
-        let text = |key: &str| arguments[key].as_str().unwrap_or_default();
-        if self.spec().name == SEARCH {
-            let found = matching(&self.view, text("query"), 10);
-            return Ok(if found.is_empty() {
-                "No skill matches; try other words, or English.".into()
-            } else {
-                listed(&found)
-            });
-        }
-        let (name, about, skill) = self.skill(text("skill_name")).await?;
-        let offset = arguments["offset"].as_f64().unwrap_or(0.0) as usize;
-        if self.spec().name == READ_FILE {
-            return self.read(name, skill, text("path").trim_start_matches("./"), offset).await;
-        }
-        let mut loaded = self.read(name, skill, SKILL_FILE, 0).await?;
-        let files: Vec<_> = attachments(skill).take(LISTED_FILES).collect();
-        if !files.is_empty() {
-            let _ = write!(
-                loaded,
-                "\n\nFiles for {READ_FILE} (scripts can be read but not run): {}",
-                files.join(", ")
-            );
-        }
-        let tools: Vec<_> = about.tools.iter().map(|tool| tool.name.as_str()).collect();
-        if !tools.is_empty() {
-            let _ = write!(loaded, "\n\nTools now available: {}", tools.join(", "));
-        }
-        Ok(loaded)
+    let tools: Vec<_> = about.tools.iter().map(|tool| tool.name.as_str()).collect();
+    if !tools.is_empty() {
+        let _ = write!(loaded, "\n\nTools now available: {}", tools.join(", "));
     }
+    Ok(loaded)
+}
 
-    async fn skill(&self, wanted: &str) -> Result<(&str, &Description, &Skill)> {
-        let Some((plugin, about, skill)) = self.view.skill(wanted) else {
+pub async fn read_file(view: &View, wanted: &str, path: &str, offset: usize) -> Result<String> {
+    let (name, _, skill) = find(view, wanted).await?;
+    read(view, name, skill, path.trim_start_matches("./"), offset).await
+}
+
+    async fn find<'a>(view: &'a View, wanted: &str) -> Result<(&'a str, &'a Description, &'a Skill)> {
+        let Some((plugin, about, skill)) = view.skill(wanted) else {
             let near: Vec<_> =
-                matching(&self.view, wanted, 5).into_iter().map(|(name, _)| name).collect();
+                matching(view, wanted, 5).into_iter().map(|(name, _)| name).collect();
             let choose = if near.is_empty() {
                 "use a name from the list".into()
             } else {
@@ -126,11 +63,11 @@ impl SkillTool {
                 format!("there is no skill `{}`; {choose}", shorten(wanted, 80)),
             ));
         };
-        self.view.catalog.grants_now(plugin, &self.view.user).await?;
+        view.catalog.grants_now(plugin, &view.user).await?;
         Ok((&plugin.install.name, about, skill))
     }
 
-    async fn read(&self, name: &str, skill: &Skill, path: &str, offset: usize) -> Result<String> {
+    async fn read(view: &View, name: &str, skill: &Skill, path: &str, offset: usize) -> Result<String> {
         let file = skill.files.get(path).ok_or_else(|| {
             let files = attachments(skill).take(LISTED_FILES).collect::<Vec<_>>().join(", ");
             Problem::invalid(format!(
@@ -138,7 +75,7 @@ impl SkillTool {
                 shorten(path, 200)
             ))
         })?;
-        let bytes = self.view.catalog.blob(&file.digest).await?;
+        let bytes = view.catalog.blob(&file.digest).await?;
         let text = match path {
             SKILL_FILE => &instructions(&bytes),
             _ => str::from_utf8(&bytes).map_err(|_| {
@@ -156,24 +93,6 @@ impl SkillTool {
         }
         Ok(page.replace("\r\n", "\n"))
     }
-}
-
-#[async_trait]
-impl Tool for SkillTool {
-    fn spec(&self) -> &Arc<ToolSpec> {
-        &TOOLS[self.index].0
-    }
-
-    fn check(&self, arguments: &Value) -> Result<(), String> {
-        TOOLS[self.index].1.as_ref()?.check(arguments)
-    }
-
-    async fn call(&self, _: &Owner, arguments: &Value, _: Progress) -> ToolOutput {
-        self.try_call(arguments)
-            .await
-            .map_or_else(|problem| ToolOutput::error(problem.to_string()), ToolOutput::text)
-    }
-}
 
 /// The system prompt's section on skills. With too many to list, the latest user messages choose.
 pub fn prompt_section(view: &View, messages: &[Arc<Message>]) -> String {

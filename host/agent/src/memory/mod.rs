@@ -1,0 +1,101 @@
+//! What outlasts a turn: the window of recent messages, summaries, titles and facts.
+//!
+//! All that needs a model is a job, enqueued with the turn's last commit, so no answer waits for it.
+
+mod extract;
+mod facts;
+mod summary;
+mod window;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::TryStreamExt;
+use pooka_catalog::Catalog;
+use pooka_catalog::models::Purpose;
+use pooka_core::message::{Message, Role};
+use pooka_core::model::{ChatRequest, Model};
+use pooka_core::reply::Reply;
+use pooka_core::{Owner, Result};
+use pooka_knowledge::Knowledge;
+use pooka_models::Models;
+use pooka_store::Store;
+use pooka_store::jobs::{Job, Lane, Worker};
+
+pub use facts::{Statement, no_such_fact};
+pub(crate) use facts::{prompt_section, share_said};
+pub(crate) use window::Window;
+
+pub(crate) const TITLE: &str = "memory.title";
+pub(crate) const SUMMARY: &str = "memory.summary";
+const EXTRACT: &str = "memory.extract";
+
+/// Each mostly waits for a model.
+const JOBS_AT_ONCE: usize = 4;
+
+pub struct Memory {
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) models: Arc<Models>,
+    pub(crate) knowledge: Arc<Knowledge>,
+    store: Store,
+    windows: window::Windows,
+}
+
+/// One job serves all of a user's conversations, so that what was said later is applied later.
+pub fn extraction(user: &Owner) -> Job {
+    Job::single(user, EXTRACT, Default::default())
+}
+
+impl Memory {
+    pub fn new(catalog: Arc<Catalog>, models: Arc<Models>, knowledge: Arc<Knowledge>) -> Arc<Self> {
+        Arc::new(Self { store: catalog.store.clone(), catalog, models, knowledge, windows: Default::default() })
+    }
+
+    pub fn lanes(self: &Arc<Self>) -> Vec<Lane> {
+        [TITLE, SUMMARY, EXTRACT].map(|kind| Lane::new(kind, JOBS_AT_ONCE, self.clone())).into()
+    }
+
+    /// The light model. Without one it is the model that the run used, which has seen these words already.
+    async fn light_model(&self, user: &Owner, run_id: Option<&str>) -> Result<impl Model + use<>> {
+        let view = self.catalog.view(user).await?;
+        let mut name = view.config().memory.model.clone();
+        if let Some(id) = run_id.filter(|_| name.is_none()) {
+            let used = self.store.run(user, id).await?.map(|run| run.plan.model);
+            name = used.filter(|model| view.routes(Some(model), Purpose::Chat).is_ok());
+        }
+        self.models.route(&view, name.as_deref(), Purpose::Chat)
+    }
+}
+
+#[async_trait]
+impl Worker for Memory {
+    async fn work(self: Arc<Self>, job: Job) -> Result<Option<Duration>> {
+        if job.kind == EXTRACT {
+            return self.extract(&job.owner).await;
+        }
+        let id = job.payload.as_str().unwrap_or_default();
+        let Some(conversation) = self.store.conversation(&job.owner, id).await? else { return Ok(None) };
+        match job.kind.as_str() {
+            TITLE => self.write_title(&job.owner, &conversation).await.map(|()| None),
+            _ => self.summarize(&job.owner, &conversation).await,
+        }
+    }
+}
+
+/// `turns` alternate between the user's words and the model's.
+async fn ask(model: &impl Model, system: &str, turns: &[String]) -> Result<String> {
+    let turns = [Role::User, Role::Assistant].into_iter().cycle().zip(turns.iter().map(String::as_str));
+    let messages = [(Role::System, system)].into_iter().chain(turns);
+    let messages = messages.map(|(role, text)| Arc::new(Message::of_text(role, text))).collect();
+    let (mut deltas, mut reply) = (model.chat(ChatRequest { messages, ..ChatRequest::default() }), Reply::default());
+    while let Some(delta) = deltas.try_next().await? {
+        reply.push(delta);
+    }
+    Ok(reply.into_message().text().trim().into())
+}
+
+fn one_line(text: &str) -> String {
+    let words = text.split(|character: char| character.is_whitespace() || character.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}

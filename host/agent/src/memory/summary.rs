@@ -1,0 +1,77 @@
+//! A conversation's title, and the rolling summary of what has left its window.
+
+use std::time::Duration;
+
+use pooka_core::message::Role;
+use pooka_core::{Owner, Problem, Result, shorten};
+use pooka_store::conversations::Conversation;
+use pooka_store::messages::MessageWindow;
+
+use super::{Memory, ask, one_line};
+
+const TITLE_PROMPT: &str = "Write a title for a conversation that opens with the message below. Use at \
+    most six words, or twenty Chinese characters, in the message's own language. Do not answer the \
+    message. Reply with the title alone.";
+
+const SUMMARY_PROMPT: &str = "Write a summary of a conversation, for an assistant who will carry it on \
+    without seeing these messages. Merge the earlier summary, if there is one, with the new messages. \
+    Keep names, numbers, decisions and open questions exactly as they were given. Use the conversation's \
+    own language and at most 250 words. Reply with the summary alone.";
+
+const TITLE_CHARACTERS: usize = 60;
+
+/// Every later prompt carries it.
+const SUMMARY_CHARACTERS: usize = 2500;
+
+/// One call reads this much, which suits a light model with a context of 8,000 tokens.
+const FOLDED_BYTES: usize = 12_000;
+const MESSAGE_CHARACTERS: usize = 1500;
+
+/// Of a long import, only so many are summarised. Recall finds the rest.
+const MOST_BEHIND: u32 = 200;
+
+impl Memory {
+    /// If the model fails, the first words serve.
+    pub(super) async fn write_title(&self, user: &Owner, conversation: &Conversation) -> Result<()> {
+        let first = MessageWindow { positions: 1..2, limit: 1, with_tools: false };
+        let first = self.store.messages(user, &conversation.id, first).await?.pop();
+        let Some(first) = first.filter(|_| conversation.title.is_none()) else { return Ok(()) };
+        let opening = shorten(&first.message.text(), MESSAGE_CHARACTERS).into_owned();
+        let asking = async {
+            let model = self.light_model(user, first.run_id.as_deref()).await?;
+            ask(&model, TITLE_PROMPT, std::slice::from_ref(&opening)).await
+        };
+        let written = asking.await.inspect_err(|problem| tracing::debug!("no title was written: {problem}")).unwrap_or_default();
+        let line = written.lines().next().unwrap_or_default().trim_matches(|it| "\"'“”「」《》*#。. ".contains(it));
+        let title = one_line(&shorten(if line.is_empty() { opening.trim() } else { line }, TITLE_CHARACTERS));
+        Ok(self.store.suggest_title(user, conversation, &title).await?)
+    }
+
+    pub(super) async fn summarize(&self, user: &Owner, conversation: &Conversation) -> Result<Option<Duration>> {
+        let positions = conversation.summarized_before..conversation.window_start;
+        let behind = MessageWindow { positions, limit: MOST_BEHIND, with_tools: false };
+        let behind = self.store.messages(user, &conversation.id, behind).await?;
+        let (mut text, mut last) = (String::new(), None);
+        for stored in &behind {
+            if text.len() > FOLDED_BYTES {
+                break;
+            }
+            let role = if stored.message.role == Role::Assistant { "Assistant" } else { "User" };
+            let files: String = stored.message.attachments().map(|it| format!(" (attached: {}, {})", it.name, it.file_id)).collect();
+            let speaker = stored.speaker.as_deref().unwrap_or(role);
+            text += &format!("\n{speaker}: {}{files}", shorten(&stored.message.text(), MESSAGE_CHARACTERS));
+            last = Some(stored);
+        }
+        let Some(last) = last else { return Ok(None) };
+        let earlier = conversation.summary.as_ref().map(|summary| format!("Earlier summary:\n{summary}\n\n")).unwrap_or_default();
+        let model = self.light_model(user, last.run_id.as_deref()).await?;
+        let summary = ask(&model, SUMMARY_PROMPT, &[format!("{earlier}New messages:{text}")]).await?;
+        if summary.is_empty() {
+            return Err(Problem::new(502, "empty_reply", "the model wrote no summary; check `memory.model`"));
+        }
+        let is_whole = behind.last() == Some(last);
+        let before = if is_whole { conversation.window_start } else { last.position + 1 };
+        self.store.extend_summary(user, conversation, &shorten(&summary, SUMMARY_CHARACTERS), before).await?;
+        Ok((!is_whole).then_some(Duration::ZERO))
+    }
+}

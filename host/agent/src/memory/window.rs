@@ -1,0 +1,126 @@
+//! The recent messages of each conversation: a cache over SQL that is checked at every use.
+
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use lru::LruCache;
+use pooka_core::message::{Message, Role};
+use pooka_core::{Owner, Result, lock};
+use pooka_store::conversations::Conversation;
+use pooka_store::messages::MessageWindow;
+
+use super::Memory;
+use crate::{budget, prompt};
+
+/// Thousands of ordinary conversations.
+const CACHED_BYTES: usize = 64 << 20;
+
+/// More than any window holds, except that of a long import, which is then cut.
+const MOST_READ: u32 = 2000;
+
+/// Consecutive messages, up to a conversation's latest.
+#[derive(Debug, Clone, Default)]
+pub struct Window {
+    /// The position of the first.
+    pub start: i64,
+    pub messages: Vec<Arc<Message>>,
+}
+
+pub(super) struct Windows(Mutex<(LruCache<(Owner, String), Cached>, usize)>);
+
+struct Cached {
+    window: Window,
+    /// Tells its conversation from a later one with the same id.
+    created_at: i64,
+    bytes: usize,
+    since: Instant,
+}
+
+impl Window {
+    pub fn end(&self) -> i64 {
+        self.start + self.messages.len() as i64
+    }
+
+    pub fn drop_first(&mut self, count: usize) {
+        self.messages.drain(..count);
+        self.start += count as i64;
+    }
+
+    /// Past `most` questions and answers it is cut to half, between turns, and not by one turn each
+    /// time: so most prompts begin as the last one did. The turn in progress, if any, is not counted.
+    pub fn limit(&mut self, most: usize, has_open_turn: bool) {
+        let spoken = |turn: &[Arc<Message>]| {
+            turn.iter().filter(|it| it.role != Role::Tool && it.tool_calls().next().is_none()).count()
+        };
+        let mut turns: Vec<_> = prompt::turns(&self.messages).collect();
+        turns.truncate(turns.len().saturating_sub(has_open_turn.into()));
+        let mut left: usize = turns.iter().map(|turn| spoken(turn)).sum();
+        if left <= most {
+            return;
+        }
+        let mut dropped = 0;
+        for turn in turns {
+            if left <= most / 2 || left == spoken(turn) && left <= most {
+                break;
+            }
+            left -= spoken(turn);
+            dropped += turn.len();
+        }
+        self.drop_first(dropped);
+    }
+}
+
+impl Default for Windows {
+    fn default() -> Self {
+        Self(Mutex::new((LruCache::unbounded(), 0)))
+    }
+}
+
+impl Memory {
+    /// The window's messages before a position, or all of them.
+    pub(crate) async fn window(&self, owner: &Owner, conversation: &Conversation, end: Option<i64>) -> Result<Window> {
+        let lasts = self.catalog.config().memory.window_seconds.0;
+        if let Some(cached) = self.take_window(owner, &conversation.id)
+            && (cached.created_at, Some(cached.window.end())) == (conversation.created_at, end)
+            && cached.since.elapsed() < lasts
+        {
+            return Ok(cached.window);
+        }
+        let positions = conversation.window_start..end.unwrap_or(i64::MAX);
+        let window = MessageWindow { positions, limit: MOST_READ, with_tools: true };
+        let stored = self.store.messages(owner, &conversation.id, window).await?;
+        Ok(Window {
+            start: stored.first().map(|first| first.position).or(end).unwrap_or(1),
+            messages: stored.into_iter().map(|stored| Arc::new(stored.message)).collect(),
+        })
+    }
+
+    /// For a window that SQL holds already.
+    pub(crate) fn keep_window(&self, owner: &Owner, conversation: &Conversation, window: Window) {
+        let (bytes, since) = (budget::cost(&window.messages, str::len) + 256 * (window.messages.len() + 1), Instant::now());
+        let lasts = self.catalog.config().memory.window_seconds.0;
+        let (cache, total) = &mut *lock(&self.windows.0);
+        let cached = Cached { window, created_at: conversation.created_at, bytes, since };
+        *total += bytes;
+        *total -= cache.put((owner.clone(), conversation.id.clone()), cached).map_or(0, |old| old.bytes);
+        while cache.peek_lru().is_some_and(|(_, oldest)| *total > CACHED_BYTES || oldest.since.elapsed() >= lasts) {
+            *total -= cache.pop_lru().map_or(0, |(_, oldest)| oldest.bytes);
+        }
+    }
+
+    /// Of one conversation, or of all of a user's.
+    pub(crate) fn forget_windows(&self, owner: &Owner, conversation_id: Option<&str>) {
+        let ids: Vec<_> = match conversation_id {
+            Some(id) => vec![id.to_owned()],
+            None => lock(&self.windows.0).0.iter().filter(|((of, _), _)| of == owner).map(|((_, id), _)| id.clone()).collect(),
+        };
+        for id in ids {
+            self.take_window(owner, &id);
+        }
+    }
+
+    fn take_window(&self, owner: &Owner, conversation_id: &str) -> Option<Cached> {
+        let (cache, total) = &mut *lock(&self.windows.0);
+        cache.pop(&(owner.clone(), conversation_id.into())).inspect(|cached| *total -= cached.bytes)
+    }
+}

@@ -1,0 +1,197 @@
+//! Turns a request, or a planner's task, into a run.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use pooka_catalog::View;
+use pooka_catalog::agents::AgentSource;
+use pooka_catalog::models::Purpose;
+use pooka_core::event::{Event, RunStatus};
+use pooka_core::ids::{check_id, new_id};
+use pooka_core::message::{Content, Message, Role};
+use pooka_core::model::{Model, Options};
+use pooka_core::{Owner, Problem, Result, now_millis};
+use pooka_store::conversations::Joining;
+use pooka_store::runs::{Idempotency, Mode, Outcome, Plan, Run, Step};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{Runs, Started};
+use crate::log::EventLog;
+use crate::memory::Window;
+use crate::turn::{RunModel, Turn};
+
+const MAX_ATTACHMENTS: usize = 20;
+const MAX_BASES: usize = 20;
+
+/// Of all a message's documents together, about 25,000 tokens. The model reads the rest with a tool.
+const ATTACHED_BYTES: usize = 96 << 10;
+
+#[derive(Default)]
+pub struct NewRun {
+    /// The user's message comes last. Any before it are history that the client brings.
+    pub messages: Vec<Message>,
+    /// Ids of the user's files, to attach to that message.
+    pub files: Vec<String>,
+    pub conversation_id: Option<String>,
+    /// The conversation's by default.
+    pub agent: Option<String>,
+    /// Whether `agent` goes on to answer the conversation's later messages.
+    pub switches_agent: bool,
+    pub model: Option<String>,
+    pub mode: Option<Mode>,
+    /// In place of the agent's bases.
+    pub knowledge: Option<Vec<String>>,
+    pub memory: Option<bool>,
+    /// Whether the client can be asked for an approval.
+    pub can_ask: bool,
+    /// The client keeps the history itself, so the conversation needs no window, summary or title.
+    pub one_off: bool,
+    pub options: Options,
+    pub max_iterations: Option<u32>,
+    pub stream_reasoning: Option<bool>,
+    pub background: bool,
+    pub idempotency: Option<Idempotency>,
+}
+
+impl Runs {
+    /// A repeated idempotency key gives the run that it first started.
+    pub async fn start(self: &Arc<Self>, owner: &Owner, mut new: NewRun, after: u64) -> Result<Started> {
+        if let Some(earlier) = self.repeated(owner, new.idempotency.as_ref(), after).await? {
+            return Ok(earlier);
+        }
+        new.conversation_id.as_deref().map(|id| check_id("conversation_id", id)).transpose()?;
+        pooka_models::check_request_options(&new.options)?;
+        if new.files.len() > MAX_ATTACHMENTS || new.knowledge.as_ref().is_some_and(|bases| bases.len() > MAX_BASES) {
+            return Err(Problem::invalid(format!("a run takes {MAX_ATTACHMENTS} files and {MAX_BASES} bases at most; send fewer")));
+        }
+        let view = self.catalog.view(owner).await?;
+        new.agent.take_if(|name| name.trim().is_empty());
+        new.switches_agent &= new.agent.is_some();
+        if let (None, Some(id)) = (&new.agent, &new.conversation_id) {
+            // The default answers for an agent that has since been removed.
+            let switched = self.store.conversation(owner, id).await?.and_then(|conversation| conversation.agent);
+            new.agent = switched.filter(|name| view.agent(Some(name)).is_ok());
+        }
+        for name in new.knowledge.iter().flatten() {
+            self.memory.knowledge.base(owner, name).await?;
+        }
+        let planned = self.plan(view, &new)?;
+        for id in &new.files {
+            let attached = self.memory.knowledge.attachment(owner, id, ATTACHED_BYTES / new.files.len()).await?;
+            new.messages.last_mut().into_iter().for_each(|message| message.parts.push(Content::Attachment(attached.clone()).into()));
+        }
+        let permit = self.admit().await?;
+        // In a task, so that a client who leaves now cannot strand a row with nothing driving it.
+        let beginning = self.clone().begin(planned, new, None, Some(permit), after);
+        self.tasks.spawn(beginning).await.map_err(Problem::internal)?
+    }
+
+    /// Boxed, since the loop that calls this is also what it starts.
+    pub(crate) fn start_task(self: &Arc<Self>, planner: &Run, view: View, agent: &str, brief: String) -> BoxFuture<'static, Result<Started>> {
+        let has_own_model = view.agent(Some(agent)).is_ok_and(|agent| agent.settings.model.is_some());
+        let new = NewRun {
+            messages: vec![Message::of_text(Role::User, brief)],
+            agent: Some(agent.into()),
+            model: (!has_own_model).then(|| planner.plan.model.clone()),
+            memory: Some(planner.plan.memory),
+            can_ask: planner.plan.can_ask,
+            one_off: true,
+            stream_reasoning: Some(planner.plan.stream_reasoning),
+            ..NewRun::default()
+        };
+        let (runs, planner) = (self.clone(), planner.clone());
+        async move { runs.clone().begin(runs.plan(view, &new)?, new, Some(planner), None, 0).await }.boxed()
+    }
+
+    fn plan(&self, mut view: View, new: &NewRun) -> Result<(View, Plan, RunModel)> {
+        let agent = view.agent(new.agent.as_deref())?.clone();
+        let (config, settings) = (view.config().clone(), &agent.settings);
+        let model = new.model.as_deref().filter(|name| !name.trim().is_empty()).or(settings.model.as_deref());
+        let routed = self.memory.models.route(&view, model, Purpose::Agent)?;
+        let mode = new.mode.unwrap_or(settings.mode);
+        let cap = if mode == Mode::SingleRound { 1 } else { settings.max_iterations.unwrap_or(config.runs.max_iterations).get() };
+        let plan = Plan {
+            agent: agent.name.clone(),
+            agent_file: (agent.source != AgentSource::Bundle).then(|| agent.file.clone()),
+            mode,
+            knowledge: new.knowledge.clone().unwrap_or_else(|| settings.knowledge.clone()),
+            memory: config.memory.long_term && settings.memory != Some(false) && new.memory != Some(false),
+            can_ask: new.can_ask,
+            one_off: new.one_off,
+            model: routed.name().into(),
+            options: new.options.clone(),
+            max_iterations: new.max_iterations.unwrap_or(u32::MAX).min(cap.into()),
+            stream_reasoning: config.runs.stream_reasoning && new.stream_reasoning != Some(false),
+            background: new.background,
+            plugins: view.pins(),
+        };
+        view.agent = Some(agent);
+        let model = RunModel::new(Ok(routed), &plan);
+        Ok((view, plan, model))
+    }
+
+    async fn begin(self: Arc<Self>, (view, plan, model): (View, Plan, RunModel), new: NewRun, planner: Option<Run>, permit: Option<OwnedSemaphorePermit>, after: u64) -> Result<Started> {
+        let run = Run {
+            id: new_id("run"),
+            owner: view.user.clone(),
+            conversation_id: new.conversation_id.unwrap_or_else(|| new_id("conv")),
+            parent_id: planner.as_ref().map(|planner| planner.id.clone()),
+            status: RunStatus::Running,
+            plan,
+            outcome: Outcome::default(),
+            idempotency: new.idempotency,
+            lease: self.lease(),
+            fence: 0,
+            created_at: now_millis(),
+            finished_at: None,
+        };
+        let live = self.register(&run, EventLog::new(Vec::new(), run.fence));
+        let entries = live.log.stage(vec![Event::RunStarted {
+            run_id: run.id.clone(),
+            conversation_id: run.conversation_id.clone(),
+            model: run.plan.model.clone(),
+            agent: run.plan.agent.clone(),
+        }]);
+        let messages: Vec<_> = new.messages.into_iter().map(Arc::new).collect();
+        let joining = Joining {
+            agent: new.switches_agent.then_some(&run.plan.agent),
+            parent: planner.as_ref().map(|planner| planner.conversation_id.as_str()),
+        };
+        let begun = self.store.begin_run(&run, Step { messages: &messages, entries: &entries, ..Step::default() }, joining).await;
+        let Ok(Some((conversation, position))) = begun else {
+            self.unregister(&run);
+            begun?;
+            return match self.repeated(&run.owner, run.idempotency.as_ref(), after).await? {
+                Some(earlier) => Ok(earlier),
+                None => Err(self.busy(&run).await),
+            };
+        };
+        live.log.publish(entries);
+        let started = Started { run: run.clone(), events: live.log.follow(0), cancel: live.cancel.clone() };
+        let mut turn = Turn::new(self.clone(), run, conversation, view, model, &live);
+        turn.window = Window { start: position + 1 - messages.len() as i64, messages };
+        self.supervise(turn, live, permit);
+        Ok(started)
+    }
+
+    async fn repeated(&self, owner: &Owner, given: Option<&Idempotency>, after: u64) -> Result<Option<Started>> {
+        let Some(given) = given else { return Ok(None) };
+        let Some(run) = self.store.run_by_idempotency_key(owner, &given.key).await? else { return Ok(None) };
+        if run.idempotency.as_ref() != Some(given) {
+            let detail = "this Idempotency-Key was used for a different request; use a new key for a new request";
+            return Err(Problem::new(422, "idempotency_key_reused", detail));
+        }
+        let cancel = self.live(&run).map(|live| live.cancel).unwrap_or_default();
+        Ok(Some(Started { events: self.follow(&run, after).await?, run, cancel }))
+    }
+
+    async fn busy(&self, run: &Run) -> Problem {
+        let holder = self.store.holding_runs(&run.owner, Some(&run.conversation_id)).await.ok().and_then(|mut runs| runs.pop());
+        let detail = match holder.as_ref().map(|holder| holder.status) {
+            Some(RunStatus::Waiting) => "this conversation has a run that waits for an approval; decide on it, or cancel it",
+            _ => "this conversation has a run in progress; wait for it to end, or cancel it",
+        };
+        Problem::new(409, "conversation_busy", detail).with("run_id", holder.map(|run| run.id))
+    }
+}

@@ -1,0 +1,128 @@
+//! Carries on a run that nothing is driving: one that was interrupted, or that waits for an approval.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use pooka_catalog::agents::{Agent, AgentSource};
+use pooka_catalog::models::Purpose;
+use pooka_core::event::RunStatus;
+use pooka_core::{Problem, Result};
+use pooka_store::runs::{Approval, Run};
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{Runs, Started};
+use crate::Follow;
+use crate::log::EventLog;
+use crate::turn::{RunModel, Turn};
+
+#[derive(Debug, Clone)]
+pub struct Decision {
+    /// Without one, it is for all that the run waits on.
+    pub call_id: Option<String>,
+    pub approved: bool,
+    /// For the model to read.
+    pub reason: Option<String>,
+}
+
+impl Decision {
+    pub(crate) fn is_for(&self, approval: &Approval) -> bool {
+        approval.approved.is_none() && self.call_id.as_ref().is_none_or(|id| *id == approval.call_id)
+    }
+}
+
+pub(super) enum Waking {
+    /// With the id of the last event that the client has.
+    Resume(u64),
+    Decide(Vec<Decision>),
+    Cancel,
+}
+
+impl Runs {
+    /// Carries an interrupted run on from its last committed step, on the builds it started with.
+    pub async fn resume(self: &Arc<Self>, run: Run, after: u64) -> Result<Started> {
+        let refusal = || {
+            let detail = "only an interrupted run that is its conversation's latest can be resumed; send a new message";
+            Problem::new(409, "not_resumable", detail)
+        };
+        if run.status != RunStatus::Interrupted || run.parent_id.is_some() {
+            return Err(refusal());
+        }
+        let permit = self.admit().await?;
+        self.wake(run, Waking::Resume(after), Some(permit)).await?.ok_or_else(refusal)
+    }
+
+    /// Returns once the decision is stored. The run goes on whether or not anybody follows it.
+    pub async fn decide(self: &Arc<Self>, mut run: Run, decision: Decision) -> Result<Run> {
+        if let Some(planner) = &run.parent_id {
+            return Err(Problem::new(409, "not_waiting", format!("this run is a planner's task; send the decision to {planner}")));
+        }
+        // So that a decision on all is never taken for calls that the user has not seen.
+        let meant: Vec<_> = run.outcome.approvals.iter().filter(|approval| decision.is_for(approval)).cloned().collect();
+        let decisions: Vec<_> = meant.iter().map(|it| Decision { call_id: Some(it.call_id.clone()), ..decision.clone() }).collect();
+        loop {
+            if !run.status.holds_conversation() || meant.is_empty() || !meant.iter().all(|it| run.outcome.approvals.contains(it)) {
+                let detail = "the run is not waiting for that approval; `GET /v1/runs/{id}` shows what it waits for";
+                return Err(Problem::new(409, "not_waiting", detail));
+            }
+            if run.status == RunStatus::Running {
+                // Another decision has woken it, and it will park again.
+                self.driven(&run).await?.idle.cancelled().await;
+            } else if let Some(mut woken) = self.wake(run.clone(), Waking::Decide(decisions.clone()), Some(self.admit().await?)).await? {
+                woken.events.next().await;
+                return self.get(&run.owner, &run.id).await;
+            }
+            run = self.get(&run.owner, &run.id).await?;
+        }
+    }
+
+    pub(crate) async fn continue_task(self: &Arc<Self>, run: Run, decisions: Vec<Decision>) -> Result<Follow> {
+        let woken = match run.status {
+            RunStatus::Waiting => self.wake(run, Waking::Decide(decisions), None).await?,
+            _ => None,
+        };
+        Ok(woken.ok_or_else(|| Problem::new(409, "not_waiting", "the task was cancelled while it waited"))?.events)
+    }
+
+    /// `None` when someone else got there first. Boxed, since the loop that it starts may call it.
+    pub(super) fn wake(self: &Arc<Self>, run: Run, waking: Waking, permit: Option<OwnedSemaphorePermit>) -> BoxFuture<'static, Result<Option<Started>>> {
+        let runs = self.clone();
+        // In a task, so that a client who leaves now cannot strand a row with nothing driving it.
+        let claiming = self.tasks.spawn(async move {
+            let mut view = runs.catalog.view(&run.owner).await?.pinned(&run.plan.plugins).await?;
+            view.agent = Some(match &run.plan.agent_file {
+                Some(file) => Arc::new(Agent::parse(&run.plan.agent, file, AgentSource::Api)?),
+                None => view.agent(Some(&run.plan.agent))?.clone(),
+            });
+            let routed = runs.memory.models.route(&view, Some(&run.plan.model), Purpose::Agent);
+            if let (Err(problem), Waking::Resume(_) | Waking::Decide(_)) = (&routed, &waking) {
+                return Err(problem.clone());
+            }
+            let Some(conversation) = runs.store.conversation(&run.owner, &run.conversation_id).await? else { return Ok(None) };
+            // Those who follow a parked run go on reading the same log, once its last writer has let go.
+            if let Some(parked) = runs.live(&run).filter(|live| live.fence == run.fence) {
+                parked.idle.cancelled().await;
+            }
+            let entries = runs.store.entries(&run).await?;
+            let _claiming = runs.claiming.lock().await;
+            let Some(mut claimed) = runs.store.claim_run(&run, runs.lease()).await? else { return Ok(None) };
+            let parked = runs.live(&run).filter(|live| live.fence == run.fence && run.status == RunStatus::Waiting);
+            let log = parked.map_or_else(|| EventLog::new(entries, claimed.fence), |parked| parked.log);
+            claimed.outcome.error = None;
+            claimed.plan.background |= run.status == RunStatus::Waiting && run.parent_id.is_none();
+            let live = runs.register(&claimed, log);
+            let after = if let Waking::Resume(after) = waking { after } else { live.log.last_id() };
+            let started = Started { run: claimed.clone(), events: live.log.follow(after), cancel: live.cancel.clone() };
+            let model = RunModel::new(routed, &claimed.plan);
+            let mut turn = Turn::new(runs.clone(), claimed, conversation, view, model, &live);
+            match waking {
+                Waking::Resume(_) => {}
+                Waking::Decide(decisions) => turn.decisions = decisions,
+                Waking::Cancel => live.cancel.cancel(),
+            }
+            runs.supervise(turn, live, permit);
+            Ok(Some(started))
+        });
+        async { claiming.await.map_err(Problem::internal)? }.boxed()
+    }
+}
