@@ -18,6 +18,7 @@ mod shelf;
 mod tool;
 mod view;
 mod watch;
+pub mod workspace;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -64,6 +65,7 @@ pub struct Catalog {
     config_error: Mutex<Option<String>>,
     tallies: rollout::Tallies,
     logs: plugin_logs::PluginLogs,
+    workspaces: workspace::Workspaces,
 }
 
 pub struct Settings {
@@ -100,6 +102,7 @@ impl Catalog {
     pub async fn open(store: Store, blobs: Blobs, settings: Settings) -> Result<Arc<Self>> {
         let Settings { data, cache, worker, environment, bundled } = settings;
         let start = watch::config::at_start(&store, &data, &environment).await?;
+        let workspaces = workspace::Workspaces::new(&data, &cache);
         let capacity = start.config.capacity.clone();
         let sandbox = tokio::task::spawn_blocking(|| {
             Sandbox::new(pooka_sandbox::Settings { cache, worker, capacity })
@@ -140,6 +143,7 @@ impl Catalog {
             config_error: Mutex::default(),
             tallies: Default::default(),
             logs: Default::default(),
+            workspaces,
         });
         catalog.server.store(Arc::new(catalog.shelf_of(&Owner::server(), installs).await?));
         catalog.install_bundled().await?;

@@ -47,19 +47,28 @@ impl PluginTool {
         let grants = catalog.grants_now(&self.plugin, user).await?;
         let code = catalog.code(&self.build, user).await?;
         let config = catalog.config();
+        let has_workspace =
+            grants.workspace(&self.build.description.manifest.requests) != WorkspaceAccess::None;
+        let workspace = if has_workspace {
+            catalog.workspace_of(user, &config).await?
+        } else {
+            catalog.workspace(user).as_path().into()
+        };
         let access = Access {
             plugin: install.name.clone(),
             user: user.clone(),
             description: self.build.description.clone(),
             grants: grants.clone(),
             place: if install.owner.is_server() { GrantPlace::ConfigFile } else { GrantPlace::Api },
-            workspace: catalog.workspace(user),
+            workspace,
             values: Arc::new(catalog.store.plugin_values(install, user)),
             progress,
         };
         let revoked = async {
             while changes.changed().await.is_ok() {
-                if !catalog.grants_now(&self.plugin, user).await?.include(&grants) {
+                let lost_mount =
+                    has_workspace && !catalog.config().workspace.includes(&config.workspace, user);
+                if lost_mount || !catalog.grants_now(&self.plugin, user).await?.include(&grants) {
                     break;
                 }
             }

@@ -17,6 +17,7 @@ mod limits;
 mod native;
 mod permits;
 mod plain;
+pub mod workspace;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -38,6 +39,7 @@ pub use limits::{Capacity, Limits};
 pub use native::provider::{
     Decoded, Decoder, Encoded, Failure, FailureKind, Request, Sample, Task,
 };
+pub use permits::{FairPermit, FairPermits};
 
 use capabilities::Context;
 

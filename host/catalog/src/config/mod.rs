@@ -2,6 +2,7 @@
 
 mod environment;
 mod parse;
+mod workspace;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
@@ -15,6 +16,8 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use environment::Environment;
+pub(crate) use workspace::MountSpec;
+pub use workspace::{Commands, WorkspaceSettings};
 
 use crate::models::ModelSpec;
 
@@ -28,6 +31,8 @@ pub struct Config {
     pub capacity: Capacity,
     pub rollouts: Rollouts,
     pub policy: Policy,
+    pub workspace: WorkspaceSettings,
+    pub commands: Commands,
     pub(crate) models: BTreeMap<Spanned<String>, ModelSpec>,
     pub(crate) plugins: BTreeMap<String, Grants>,
     /// The file as written, to find line numbers in.

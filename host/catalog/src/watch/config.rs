@@ -87,6 +87,7 @@ async fn import(catalog: &Catalog, text: &str) -> Result<(), String> {
         return Ok(());
     }
     let config = Arc::new(Config::parse(text, &catalog.environment)?);
+    catalog.check_folders(&config).await?;
     let _changing = catalog.changing.lock().await;
     let shelf = catalog.reconfigured(config.clone());
     check_references(&shelf)?;

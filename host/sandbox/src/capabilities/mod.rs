@@ -10,7 +10,7 @@ mod secrets;
 pub mod wasi_config;
 pub mod workspace;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use pooka_core::grants::Grants;
@@ -23,6 +23,7 @@ use serde_json::{Value, json};
 use crate::Limits;
 use crate::limits::MemoryBudget;
 use crate::native::bindings::pooka::plugin::{progress, settings, types};
+use crate::workspace::Workspace;
 
 /// Each report is an event that the run keeps.
 const MAX_PROGRESS_REPORTS: u32 = 100;
@@ -35,8 +36,8 @@ pub struct Access {
     pub description: Arc<Description>,
     pub grants: Arc<Grants>,
     pub place: GrantPlace,
-    /// The user's folder. It is made when a plugin first opens it.
-    pub workspace: PathBuf,
+    /// Its folder is made when a plugin first opens it.
+    pub workspace: Workspace,
     pub values: Arc<dyn KeyValue>,
     pub progress: Progress,
 }
@@ -96,6 +97,7 @@ pub struct Context {
     pub access: Option<Arc<Access>>,
     pub log: log::Log,
     pub memory: MemoryBudget,
+    pub handles: workspace::Handles,
     http: http::Budget,
     progress_reports: u32,
 }
@@ -107,6 +109,7 @@ impl Context {
             access: access.map(Arc::new),
             log: log::Log::new(limits),
             memory: MemoryBudget::new(limits),
+            handles: workspace::Handles::default(),
             http: http::Budget::new(limits),
             progress_reports: 0,
         }

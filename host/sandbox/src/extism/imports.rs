@@ -8,7 +8,7 @@ use wasmtime::{Caller, Engine, ExternType, Linker, Module};
 
 use super::instance::{Failure, State};
 use super::kernel::Span;
-use super::{http, notifications, variables};
+use super::{files, http, notifications, variables};
 use crate::LogLevel;
 
 const ENV: &str = "extism:host/env";
@@ -25,6 +25,7 @@ pub fn linker_for(engine: &Engine, module: &Module) -> wasmtime::Result<Linker<S
     linker.allow_shadowing(true);
     link_stand_ins(&mut linker, module)?;
     wasmtime_wasi::p1::add_to_linker_async(&mut linker, |state: &mut State| &mut state.wasi)?;
+    files::link(&mut linker)?;
     link_memory(&mut linker)?;
     link_input_and_output(&mut linker)?;
     link_capabilities(&mut linker)?;

@@ -1,11 +1,11 @@
 //! Starts an instance of an Extism plugin, and calls its exports.
 
-use pooka_core::plugin::WorkspaceAccess;
 use serde_json::Value;
 use wasmtime::{Engine, Instance, InstancePre, Store, Val, format_err};
 use wasmtime_wasi::p1::WasiP1Ctx;
-use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder, WasiView};
+use wasmtime_wasi::{I32Exit, WasiView};
 
+use super::files;
 use super::http::LastResponse;
 use super::kernel::{Kernel, Span};
 use super::variables::CallVariables;
@@ -61,13 +61,12 @@ impl Running {
     pub async fn start(
         engine: &Engine,
         pre: &InstancePre<State>,
-        context: Context,
+        mut context: Context,
     ) -> wasmtime::Result<Self> {
         let mut builder = bare_wasi(&context);
         let can_find_folders = pre.module().imports().any(|it| it.name() == "fd_prestat_get");
-        if can_find_folders && let Some((folder, access)) = context.workspace() {
-            let opening = move || with_workspace(builder, &folder, access);
-            builder = tokio::task::spawn_blocking(opening).await??;
+        if can_find_folders {
+            builder = files::add_preopens(builder, &mut context).await?;
         }
         let mut wasi = builder.build_p1();
         wasi.ctx().table.set_max_capacity(MAX_HANDLES);
@@ -151,21 +150,6 @@ impl Running {
         function.call_async(&mut self.store, parameters, &mut results).await?;
         Ok(results.first().and_then(Val::i32).unwrap_or(0))
     }
-}
-
-/// Blocks on the disk.
-fn with_workspace(
-    mut wasi: WasiCtxBuilder,
-    folder: &std::path::Path,
-    access: WorkspaceAccess,
-) -> wasmtime::Result<WasiCtxBuilder> {
-    let perms = match access {
-        WorkspaceAccess::Write => FsPerms::ReadWrite,
-        _ => FsPerms::ReadOnly,
-    };
-    std::fs::create_dir_all(folder)?;
-    wasi.preopened_dir(folder, "/", perms)?;
-    Ok(wasi)
 }
 
 /// Two bytes of JSON can become a whole `Value`, and every value but the first follows a mark.

@@ -3,6 +3,7 @@
 //! They are core modules that pass JSON through memory held by the host. Unlike on the Extism
 //! runtime, an instance serves one tool call, so only variables last from one call to the next.
 
+mod files;
 mod http;
 mod imports;
 mod instance;

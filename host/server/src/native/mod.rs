@@ -10,6 +10,7 @@ mod runs;
 mod skills;
 mod status;
 mod tools;
+mod workspace;
 
 use pooka_core::{Owner, Result};
 use serde::{Deserialize, Serialize};
@@ -33,6 +34,7 @@ pub fn serving() -> OpenApiRouter<App> {
         .routes(routes!(tools::list_tools))
         .routes(routes!(tools::call_tool))
         .routes(routes!(models::test_model))
+        .merge(workspace::routes())
 }
 
 /// Routes that always run to their end.

@@ -98,7 +98,7 @@ pub async fn call(call: Call) -> Result<()> {
         ),
         description: Arc::new(about),
         place: GrantPlace::CommandLine,
-        workspace: call.workspace_dir,
+        workspace: call.workspace_dir.as_path().into(),
         values: Arc::new(Scratch::default()),
         progress: Some(Arc::new(|message, _| eprintln!("progress: {}", printable(&message)))),
     };

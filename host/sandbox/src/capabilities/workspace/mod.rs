@@ -1,0 +1,173 @@
+//! The workspace capability: the calling user's folder, seen as `/`, and each mount as `/NAME`.
+//!
+//! wasmtime keeps every path inside the folder that it starts from. This module remembers which of
+//! them each handle belongs to, since only the user's own is under the quota, and turns "operation
+//! not permitted" into a refusal that says why. It serves both versions of WASI.
+
+mod component;
+mod payer;
+mod stream;
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pooka_core::ids::toml_key;
+use pooka_core::plugin::WorkspaceAccess;
+use pooka_core::shorten;
+use wasmtime_wasi::FsPerms;
+use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
+
+pub use component::{EmptyFolder, link};
+pub use payer::{Growth, Payer, Turn};
+
+use super::Context;
+use crate::workspace::{OpenFile, Quota};
+
+/// A folder that a plugin starts with.
+pub struct Preopen {
+    pub path: PathBuf,
+    pub seen_as: String,
+    pub perms: FsPerms,
+    pub mount: Option<usize>,
+}
+
+/// Where each of an instance's handles leads. An entry is replaced when its number is used again.
+#[derive(Default)]
+pub struct Handles(HashMap<u32, Origin>);
+
+struct Origin {
+    /// An index into the workspace's mounts, or None for the user's own folder.
+    mount: Option<usize>,
+    file: Option<OpenFile>,
+}
+
+impl Handles {
+    pub fn add_preopen(&mut self, handle: u32, mount: Option<usize>) {
+        self.0.insert(handle, Origin { mount, file: None });
+    }
+
+    pub fn renumber(&mut self, from: u32, to: u32) {
+        match self.0.remove(&from) {
+            Some(origin) => self.0.insert(to, origin),
+            None => self.0.remove(&to),
+        };
+    }
+
+    pub fn knows(&self, file: &Arc<File>) -> bool {
+        let mut files = self.0.values().filter_map(|origin| origin.file.as_ref());
+        files.any(|open| std::ptr::eq(open.file.as_ptr(), Arc::as_ptr(file)))
+    }
+
+    /// A move or link from a mount would bring in bytes that were never charged.
+    pub fn check_same_folder(&self, from: u32, to: u32) -> Result<(), ErrorCode> {
+        if self.mount(from) == self.mount(to) { Ok(()) } else { Err(ErrorCode::CrossDevice) }
+    }
+
+    fn mount(&self, handle: u32) -> Option<usize> {
+        self.0.get(&handle)?.mount
+    }
+}
+
+impl Context {
+    /// The folders that the plugin may see, the user's own first. It is made only now.
+    pub fn preopens(&self) -> impl Future<Output = io::Result<Vec<Preopen>>> + Send + use<> {
+        let (access, granted) = (self.access.clone(), self.workspace_grant());
+        async move {
+            let Some(access) = access.filter(|_| granted != WorkspaceAccess::None) else {
+                return Ok(Vec::new());
+            };
+            let workspace = access.workspace.clone();
+            tokio::task::spawn_blocking(move || workspace.open()).await??;
+            let mut preopens = vec![Preopen {
+                path: access.workspace.folder.clone(),
+                seen_as: "/".into(),
+                perms: perms(granted),
+                mount: None,
+            }];
+            for (index, mount) in access.workspace.mounts.iter().enumerate() {
+                preopens.push(Preopen {
+                    path: mount.path.clone(),
+                    seen_as: format!("/{}", mount.name),
+                    perms: perms(granted.min(mount.access)),
+                    mount: Some(index),
+                });
+            }
+            Ok(preopens)
+        }
+    }
+
+    /// Notes a handle that was opened through `parent`. `file` is None for a folder.
+    pub fn opened(&mut self, parent: u32, handle: u32, file: Option<&Arc<File>>, kept_bytes: u64) {
+        let file = file.map(|file| OpenFile { file: Arc::downgrade(file), kept_bytes });
+        if let Some((quota, file)) = self.quota(parent).zip(file.as_ref()) {
+            quota.note_open(file.clone());
+        }
+        let mount = self.handles.mount(parent);
+        self.handles.0.insert(handle, Origin { mount, file });
+    }
+
+    /// Who pays for growth through this handle.
+    pub fn payer(&self, handle: u32) -> Payer {
+        Payer::new(self.quota(handle).cloned(), self.log.clone())
+    }
+
+    /// The file behind a handle, if its growth is charged.
+    pub(crate) fn charged_file(&self, handle: u32) -> Option<OpenFile> {
+        self.quota(handle)?;
+        self.handles.0.get(&handle)?.file.clone().filter(|open| open.file.strong_count() > 0)
+    }
+
+    /// None in a mount, and for a plugin whose writes wasmtime refuses anyway.
+    fn quota(&self, handle: u32) -> Option<&Quota> {
+        let access = self.access.as_ref()?;
+        let may_write = self.workspace_grant() == WorkspaceAccess::Write;
+        (may_write && self.handles.mount(handle).is_none()).then_some(&access.workspace.quota)
+    }
+
+    fn workspace_grant(&self) -> WorkspaceAccess {
+        let access = self.access.as_ref();
+        access.map_or(WorkspaceAccess::None, |access| access.grants.workspace(access.requests()))
+    }
+
+    /// Logs why `path`, below `handle`, failed, if the sandbox is the reason.
+    fn explain(&self, code: ErrorCode, handle: u32, path: &str, writes: bool) {
+        let Some(access) = &self.access else { return };
+        let mount = self.handles.mount(handle).and_then(|index| access.workspace.mounts.get(index));
+        let path = shorten(path, 200);
+        let (needed, verb) = if writes {
+            (WorkspaceAccess::Write, "write")
+        } else {
+            (WorkspaceAccess::Read, "read")
+        };
+        let refusal = if access.requests().workspace < needed {
+            format!(
+                "the plugin's manifest does not ask to {verb} the workspace, so `{path}` is denied"
+            )
+        } else if self.workspace_grant() < needed {
+            format!(
+                "the plugin may not {verb} `{path}`, as that access to the workspace is not granted; {}",
+                access.how_to_grant("workspace", verb.into())
+            )
+        } else if let Some(mount) = mount.filter(|mount| mount.access < needed) {
+            format!(
+                "`{path}` is in a read-only mount; to permit writing, put `access = \"write\"` under \
+                 `[workspace.mounts.{}]` in pooka.toml",
+                toml_key(&mount.name)
+            )
+        } else if code == ErrorCode::NotPermitted {
+            format!("`{path}` is outside the workspace, the only folder a plugin can reach")
+        } else if code == ErrorCode::NoEntry && !writes {
+            format!("`{path}` is not in the workspace, the only folder a plugin can reach")
+        } else {
+            return;
+        };
+        self.log.deny(refusal);
+    }
+}
+
+fn perms(access: WorkspaceAccess) -> FsPerms {
+    if access == WorkspaceAccess::Write { FsPerms::ReadWrite } else { FsPerms::ReadOnly }
+}

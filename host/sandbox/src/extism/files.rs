@@ -1,0 +1,287 @@
+//! Takes the place of the WASI preview 1 functions that open or grow files.
+//!
+//! Each pays for its change, then hands the call to wasmtime's own function.
+
+use wasmtime::{AsContextMut, Caller, Extern, Linker, format_err};
+use wasmtime_wasi::filesystem::Descriptor;
+use wasmtime_wasi::p1::types::{Errno, Fd, Fdflags, Filestat, Filetype, Lookupflags, Oflags};
+use wasmtime_wasi::p1::wasi_snapshot_preview1::{self as wasi, WasiSnapshotPreview1};
+use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
+use wasmtime_wasi::{WasiCtxBuilder, WasiView};
+use wiggle::{GuestMemory, GuestPtr};
+
+use super::instance::State;
+use crate::capabilities::Context;
+use crate::capabilities::workspace::{Growth, Turn};
+
+const WASI: &str = "wasi_snapshot_preview1";
+/// It follows standard input, output and error.
+const FIRST_PREOPEN: u32 = 3;
+const SUCCESS: i32 = Errno::Success as i32;
+
+type Host<'a> = Caller<'a, State>;
+type PathOpen = (i32, i32, i32, i32, i32, i64, i64, i32, i32);
+type PathLink = (i32, i32, i32, i32, i32, i32, i32);
+type PathRename = (i32, i32, i32, i32, i32, i32);
+type PathSymlink = (i32, i32, i32, i32, i32);
+type FdWrite = (i32, i32, i32, i32);
+type FdPwrite = (i32, i32, i32, i64, i32);
+/// An address in the guest's memory, and a count of what lies there.
+type Slice = (i32, i32);
+type Answer = wasmtime::Result<i32>;
+
+pub async fn add_preopens(
+    mut builder: WasiCtxBuilder,
+    context: &mut Context,
+) -> wasmtime::Result<WasiCtxBuilder> {
+    let preopens = context.preopens().await?;
+    if preopens.is_empty() {
+        return Ok(builder);
+    }
+    for (handle, preopen) in (FIRST_PREOPEN..).zip(&preopens) {
+        context.handles.add_preopen(handle, preopen.mount);
+    }
+    let opening = tokio::task::spawn_blocking(move || {
+        for preopen in preopens {
+            builder.preopened_dir(preopen.path, preopen.seen_as, preopen.perms)?;
+        }
+        Ok::<_, wasmtime::Error>(builder)
+    });
+    opening.await?
+}
+
+pub fn link(linker: &mut Linker<State>) -> wasmtime::Result<()> {
+    linker.func_wrap_async(WASI, "path_open", |host, arguments: PathOpen| {
+        Box::new(open(host, arguments))
+    })?;
+    linker.func_wrap_async(WASI, "path_create_directory", |host, arguments: (i32, i32, i32)| {
+        Box::new(create_directory(host, arguments))
+    })?;
+    linker.func_wrap_async(WASI, "path_symlink", |host, arguments: PathSymlink| {
+        Box::new(symlink(host, arguments))
+    })?;
+    linker.func_wrap_async(WASI, "path_link", |host, arguments: PathLink| {
+        Box::new(hard_link(host, arguments))
+    })?;
+    linker.func_wrap_async(WASI, "path_rename", |host, arguments: PathRename| {
+        Box::new(rename(host, arguments))
+    })?;
+    linker.func_wrap_async(WASI, "fd_write", |host, arguments: FdWrite| {
+        Box::new(write(host, arguments))
+    })?;
+    linker.func_wrap_async(WASI, "fd_pwrite", |host, arguments: FdPwrite| {
+        Box::new(write_at(host, arguments))
+    })?;
+    linker.func_wrap_async(WASI, "fd_filestat_set_size", |host, arguments: (i32, i64)| {
+        Box::new(set_size(host, arguments))
+    })?;
+    linker.func_wrap_async(WASI, "fd_renumber", |host, arguments: (i32, i32)| {
+        Box::new(renumber(host, arguments))
+    })?;
+    Ok(())
+}
+
+async fn open(mut host: Host<'_>, arguments: PathOpen) -> Answer {
+    let (folder, lookup, path, length, how, rights, inherited, flags, out) = arguments;
+    let (state, mut memory) = split(&mut host)?;
+    let open_flags = Oflags::from_bits_truncate(how as u16);
+    let (creates, empties) =
+        (open_flags.contains(Oflags::CREAT), open_flags.contains(Oflags::TRUNC));
+    let payer = state.context.payer(folder as u32).only_if(creates || empties);
+    let turn = payer.turn().await;
+    let size = match stat(state, &mut memory, folder, lookup, (path, length)).await {
+        None => None,
+        Some(found) => match found.filetype {
+            Filetype::RegularFile | Filetype::Directory | Filetype::SymbolicLink => {
+                Some(found.size)
+            }
+            // Opening a pipe would hold a thread until someone wrote to it.
+            _ => return refused(ErrorCode::Unsupported),
+        },
+    };
+    let _turn = match turn.add_entry(creates && size.is_none()).await {
+        Ok(turn) => turn,
+        Err(code) => return refused(code),
+    };
+    let State { wasi: ctx, context, .. } = state;
+    let errno = wasi::path_open(
+        ctx,
+        &mut memory,
+        folder,
+        lookup,
+        path,
+        length,
+        how,
+        rights,
+        inherited,
+        flags,
+        out,
+    )
+    .await?;
+    if errno == SUCCESS {
+        let handle = memory.read(GuestPtr::<u32>::new(out as u32))?;
+        // wasmtime does not say which file a descriptor means, but only one can be new.
+        let file =
+            ctx.ctx().table.iter_mut().find_map(|entry| match entry.downcast_ref::<Descriptor>() {
+                Some(Descriptor::File(it)) if !context.handles.knows(&it.file) => {
+                    Some(it.file.clone())
+                }
+                _ => None,
+            });
+        context.opened(folder as u32, handle, file.as_ref(), size.filter(|_| empties).unwrap_or(0));
+    }
+    Ok(errno)
+}
+
+async fn create_directory(mut host: Host<'_>, (folder, path, length): (i32, i32, i32)) -> Answer {
+    let (state, mut memory) = split(&mut host)?;
+    let paid = pay_for_entry(state, &mut memory, folder, (path, length)).await;
+    once(paid, wasi::path_create_directory(&mut state.wasi, &mut memory, folder, path, length))
+        .await
+}
+
+async fn symlink(mut host: Host<'_>, arguments: PathSymlink) -> Answer {
+    let (target, target_length, folder, path, length) = arguments;
+    let (state, mut memory) = split(&mut host)?;
+    let paid = pay_for_entry(state, &mut memory, folder, (path, length)).await;
+    let ctx = &mut state.wasi;
+    once(paid, wasi::path_symlink(ctx, &mut memory, target, target_length, folder, path, length))
+        .await
+}
+
+async fn hard_link(mut host: Host<'_>, arguments: PathLink) -> Answer {
+    let (from, lookup, old, old_length, to, new, length) = arguments;
+    let (state, mut memory) = split(&mut host)?;
+    if let Err(code) = state.context.handles.check_same_folder(from as u32, to as u32) {
+        return refused(code);
+    }
+    let paid = pay_for_entry(state, &mut memory, to, (new, length)).await;
+    let ctx = &mut state.wasi;
+    once(paid, wasi::path_link(ctx, &mut memory, from, lookup, old, old_length, to, new, length))
+        .await
+}
+
+async fn rename(mut host: Host<'_>, arguments: PathRename) -> Answer {
+    let (from, old, old_length, to, new, length) = arguments;
+    let (state, mut memory) = split(&mut host)?;
+    if let Err(code) = state.context.handles.check_same_folder(from as u32, to as u32) {
+        return refused(code);
+    }
+    // What moves during a measurement could be missed by it.
+    let payer = state.context.payer(to as u32);
+    let _turn = payer.turn().await;
+    wasi::path_rename(&mut state.wasi, &mut memory, from, old, old_length, to, new, length).await
+}
+
+async fn write(mut host: Host<'_>, (file, buffers, count, out): FdWrite) -> Answer {
+    let (state, mut memory) = split(&mut host)?;
+    let offset = state.wasi.fd_tell(&mut memory, Fd::from(file)).unwrap_or(0);
+    let paid = pay_for_write(state, &mut memory, file, (buffers, count), offset).await;
+    once(paid, wasi::fd_write(&mut state.wasi, &mut memory, file, buffers, count, out)).await
+}
+
+async fn write_at(mut host: Host<'_>, (file, buffers, count, offset, out): FdPwrite) -> Answer {
+    let (state, mut memory) = split(&mut host)?;
+    let paid = pay_for_write(state, &mut memory, file, (buffers, count), offset as u64).await;
+    once(paid, wasi::fd_pwrite(&mut state.wasi, &mut memory, file, buffers, count, offset, out))
+        .await
+}
+
+async fn set_size(mut host: Host<'_>, (file, size): (i32, i64)) -> Answer {
+    let (state, mut memory) = split(&mut host)?;
+    let paid = pay_for_growth(state, file, Growth::To(size as u64)).await;
+    once(paid, wasi::fd_filestat_set_size(&mut state.wasi, &mut memory, file, size)).await
+}
+
+async fn renumber(mut host: Host<'_>, (from, to): (i32, i32)) -> Answer {
+    let (state, mut memory) = split(&mut host)?;
+    let errno = wasi::fd_renumber(&mut state.wasi, &mut memory, from, to).await?;
+    if errno == SUCCESS {
+        state.context.handles.renumber(from as u32, to as u32);
+    }
+    Ok(errno)
+}
+
+async fn pay_for_entry(
+    state: &mut State,
+    memory: &mut GuestMemory<'_>,
+    folder: i32,
+    path: Slice,
+) -> Result<Option<Turn>, ErrorCode> {
+    let payer = state.context.payer(folder as u32);
+    let turn = payer.turn().await;
+    let is_new = stat(state, memory, folder, 0, path).await.is_none();
+    turn.add_entry(is_new).await.map(Some)
+}
+
+async fn pay_for_write(
+    state: &mut State,
+    memory: &mut GuestMemory<'_>,
+    file: i32,
+    buffers: Slice,
+    offset: u64,
+) -> Result<Option<Turn>, ErrorCode> {
+    if state.context.charged_file(file as u32).is_none() {
+        return Ok(None);
+    }
+    let length = total_length(memory, buffers).ok_or(ErrorCode::Invalid)?;
+    let status =
+        state.wasi.fd_fdstat_get(memory, Fd::from(file)).await.map_err(|_| ErrorCode::Io)?;
+    let offset = (!status.fs_flags.contains(Fdflags::APPEND)).then_some(offset);
+    pay_for_growth(state, file, Growth::of_write(offset, length)).await
+}
+
+async fn pay_for_growth(
+    state: &mut State,
+    file: i32,
+    growth: Growth,
+) -> Result<Option<Turn>, ErrorCode> {
+    let Some(open) = state.context.charged_file(file as u32) else { return Ok(None) };
+    let payer = state.context.payer(file as u32);
+    payer.turn().await.grow(open, growth).await.map(Some)
+}
+
+/// Makes a change once it is paid for.
+async fn once(
+    paid: Result<Option<Turn>, ErrorCode>,
+    change: impl Future<Output = Answer>,
+) -> Answer {
+    match paid {
+        Ok(_turn) => change.await,
+        Err(code) => refused(code),
+    }
+}
+
+async fn stat(
+    state: &mut State,
+    memory: &mut GuestMemory<'_>,
+    folder: i32,
+    lookup: i32,
+    (path, length): Slice,
+) -> Option<Filestat> {
+    let lookup = Lookupflags::from_bits_truncate(lookup as u32);
+    let path = GuestPtr::<str>::new((path as u32, length as u32));
+    state.wasi.path_filestat_get(memory, Fd::from(folder), lookup, path).await.ok()
+}
+
+/// Each buffer is described by eight bytes: its address, then its length.
+fn total_length(memory: &GuestMemory<'_>, (buffers, count): Slice) -> Option<u64> {
+    let list = GuestPtr::<[u8]>::new((buffers as u32, (count as u32).checked_mul(8)?));
+    let (list, _) = memory.as_slice(list).ok()??.as_chunks::<8>();
+    Some(list.iter().map(|buffer| u64::from_le_bytes(*buffer) >> 32).sum())
+}
+
+fn refused(code: ErrorCode) -> Answer {
+    Ok(Errno::from(code) as i32)
+}
+
+fn split<'a>(host: &'a mut Host<'_>) -> wasmtime::Result<(&'a mut State, GuestMemory<'a>)> {
+    let fuel = host.as_context_mut().hostcall_fuel();
+    let memory = host
+        .get_export("memory")
+        .and_then(Extern::into_memory)
+        .ok_or_else(|| format_err!("it calls WASI but exports no `memory`"))?;
+    let (bytes, state) = memory.data_and_store_mut(host);
+    state.wasi.set_hostcall_fuel(fuel);
+    Ok((state, GuestMemory::Unshared(bytes)))
+}
