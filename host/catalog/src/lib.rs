@@ -20,6 +20,7 @@ mod shelf;
 mod tool;
 mod view;
 mod watch;
+pub mod workspace;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -71,6 +72,7 @@ pub struct Catalog {
     hints: tokio::sync::watch::Sender<()>,
     tallies: rollout::Tallies,
     logs: plugin_logs::PluginLogs,
+    workspaces: workspace::Workspaces,
 }
 
 pub struct Settings {
@@ -108,6 +110,7 @@ impl Catalog {
     pub async fn open(store: Store, blobs: Blobs, settings: Settings) -> Result<Arc<Self>> {
         let Settings { data, cache, worker, environment, bundled, bundled_agents } = settings;
         let start = watch::config::at_start(&store, &data, &environment).await?;
+        let workspaces = workspace::Workspaces::new(&data, &cache);
         let capacity = start.config.capacity.clone();
         let sandbox = tokio::task::spawn_blocking(|| {
             Sandbox::new(pooka_sandbox::Settings { cache, worker, capacity })
@@ -151,6 +154,7 @@ impl Catalog {
             hints: Default::default(),
             tallies: Default::default(),
             logs: Default::default(),
+            workspaces,
         });
         catalog.publish(catalog.shelf_of(&Owner::server(), installs).await?);
         catalog.install_bundled().await?;

@@ -3,6 +3,7 @@
 mod environment;
 mod knowledge;
 mod parse;
+mod workspace;
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
@@ -17,6 +18,8 @@ use toml::Spanned;
 
 pub use environment::Environment;
 pub use knowledge::{Files, Knowledge, Memory};
+pub(crate) use workspace::MountSpec;
+pub use workspace::{Commands, WorkspaceSettings};
 
 use crate::mcp::McpSpec;
 use crate::models::ModelSpec;
@@ -37,6 +40,8 @@ pub struct Config {
     /// By tool name, in which `*` stands for any text. The strictest that fits counts.
     pub approvals: BTreeMap<String, Permission>,
     pub(crate) mcp: BTreeMap<Spanned<String>, McpSpec>,
+    pub workspace: WorkspaceSettings,
+    pub commands: Commands,
     pub(crate) models: BTreeMap<Spanned<String>, ModelSpec>,
     pub(crate) plugins: BTreeMap<String, Grants>,
     /// The file as written, to find line numbers in.
