@@ -1,4 +1,5 @@
-//! Builds the bundled plugins and skills from source, and lists them and the author's kit for `include!`.
+//! Builds the bundled plugins and skills from source, and lists them, the agents, the knowledge
+//! bases and the author's kit for `include!`.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -11,7 +12,16 @@ type Files = Vec<(String, PathBuf)>;
 fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    for source in ["wit", "plugin-sdk", "plugins", "skills", "Cargo.toml", "Cargo.lock"] {
+    for source in [
+        "wit",
+        "plugin-sdk",
+        "plugins",
+        "skills",
+        "agents",
+        "knowledge",
+        "Cargo.toml",
+        "Cargo.lock",
+    ] {
         println!("cargo::rerun-if-changed=../../{source}");
     }
 
@@ -43,6 +53,12 @@ fn main() -> Result<()> {
         listed.push(format!("({name:?}, {})", embed(&files, &out.join(&name))?));
     }
     fs::write(out.join("bundled.rs"), format!("&[{}]", listed.join(",\n")))?;
+
+    for folder in ["agents", "knowledge"] {
+        let embedded =
+            embed(&files(&root.join(folder), "", &[])?, &out.join(format!("_{folder}")))?;
+        fs::write(out.join(format!("{folder}.rs")), embedded)?;
+    }
 
     let mut kit = files(&root.join("wit"), "wit/", &[])?;
     kit.extend(files(

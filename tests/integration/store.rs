@@ -8,10 +8,10 @@ use pooka_core::model::Usage;
 use pooka_core::tool::{KeyScope, KeyValue};
 use pooka_core::{Digest, Owner, Secret};
 use pooka_store::audit::AuditEntry;
-use pooka_store::conversations::MessageWindow;
 use pooka_store::documents::Document;
 use pooka_store::installs::Install;
 use pooka_store::keys::{Key, KeyKind};
+use pooka_store::messages::MessageWindow;
 use pooka_store::runs::{Idempotency, Lease, Run, RunFilter, Step};
 use pooka_store::usage::{HOUR_MILLIS, UsageKey, UsageTotal};
 use pooka_store::{Database, SecretKey, Store};
@@ -82,14 +82,16 @@ async fn begin(store: &Store, run: &Run, text: &str) -> Option<i64> {
     store
         .begin_run(
             run,
-            Step { messages: &[Arc::new(Message::of_text(Role::User, text))], entries: &[] },
+            Step { messages: &[Arc::new(Message::of_text(Role::User, text))], ..Step::default() },
+            Default::default(),
         )
         .await
         .unwrap()
+        .map(|(_, position)| position)
 }
 
 async fn texts(store: &Store, owner: &str, conversation: &str) -> Vec<String> {
-    let window = MessageWindow { before: None, limit: 100, with_tools: false };
+    let window = MessageWindow { positions: 0..i64::MAX, limit: 100, with_tools: false };
     store
         .messages(&user(owner), conversation, window)
         .await
@@ -134,6 +136,7 @@ async fn a_run_that_changed_hands_cannot_commit(store: Store) {
     let step = Step {
         messages: &[Arc::new(Message::of_text(Role::Assistant, "你好"))],
         entries: &entries,
+        ..Step::default()
     };
     assert!(!store.commit_step(&old, step).await.unwrap());
     (new.status, new.finished_at) = (RunStatus::Interrupted, Some(5));
@@ -295,7 +298,7 @@ async fn a_job_is_retried_fenced_and_finally_shown_as_failed(store: Store) {
     for _ in 0..2 {
         store.enqueue(&job).await.unwrap();
     }
-    let rivals = futures::future::join_all((0..8).map(|_| store.claim_job(now()))).await;
+    let rivals = futures::future::join_all((0..8).map(|_| store.claim_job("test", now()))).await;
     let [dead] = &rivals.into_iter().filter_map(Result::unwrap).collect::<Vec<_>>()[..] else {
         panic!("one must win")
     };
@@ -303,13 +306,13 @@ async fn a_job_is_retried_fenced_and_finally_shown_as_failed(store: Store) {
     assert_eq!(store.jobs(Some(&ada), "", 9).await.unwrap()[0].percent, 40);
 
     // Its lease ends, and the first worker can no longer finish it.
-    let mut claimed = store.claim_job(later()).await.unwrap();
+    let mut claimed = store.claim_job("test", later()).await.unwrap();
     store.end_job(dead, Ok(None)).await.unwrap();
     assert!(!store.report_progress(dead, 99).await.unwrap());
     while let Some(job) = claimed {
-        store.end_job(&job, Err("no luck".into())).await.unwrap();
-        assert_eq!(store.claim_job(now()).await.unwrap(), None);
-        claimed = store.claim_job(later()).await.unwrap();
+        store.end_job(&job, Err(pooka_core::Problem::invalid("no luck"))).await.unwrap();
+        assert_eq!(store.claim_job("test", now()).await.unwrap(), None);
+        claimed = store.claim_job("test", later()).await.unwrap();
     }
     let failed = store.jobs(None, "", 9).await.unwrap().remove(0);
     assert_eq!(
@@ -321,7 +324,7 @@ async fn a_job_is_retried_fenced_and_finally_shown_as_failed(store: Store) {
         !store.retry_job(Some(&user("bo")), &job.id).await.unwrap()
             && store.retry_job(Some(&ada), &job.id).await.unwrap()
     );
-    store.end_job(&store.claim_job(now()).await.unwrap().unwrap(), Ok(None)).await.unwrap();
+    store.end_job(&store.claim_job("test", now()).await.unwrap().unwrap(), Ok(None)).await.unwrap();
     assert_eq!(store.jobs(None, "", 9).await.unwrap(), []);
 }
 

@@ -47,7 +47,11 @@ pub fn fit(system: &str, messages: &[Arc<Message>], budget: usize, count: Count)
         return Fitted { prompt: whole, dropped, fits: true };
     }
 
-    let mut most = whole.iter().map(|message| cost(std::slice::from_ref(message), str::len)).max().unwrap_or(0);
+    let mut most = whole
+        .iter()
+        .map(|message| cost(std::slice::from_ref(message), str::len))
+        .max()
+        .unwrap_or(0);
     let mut prompt = whole.clone();
     while most > SHORTEST_BYTES && cost(&prompt, count) > budget {
         most = (most * 2 / 3).max(SHORTEST_BYTES);
@@ -71,7 +75,10 @@ pub fn cost(messages: &[Arc<Message>], count: Count) -> usize {
         Content::ToolResult(result) => count(&result.content) + IMAGE_TOKENS * result.media.len(),
         Content::Attachment(attachment) => count(&attachment.as_text()),
     };
-    messages.iter().map(|message| MESSAGE_TOKENS + message.contents().map(of_content).sum::<usize>()).sum()
+    messages
+        .iter()
+        .map(|message| MESSAGE_TOKENS + message.contents().map(of_content).sum::<usize>())
+        .sum()
 }
 
 /// With each tool result, and each attachment too if asked, cut to `most` bytes and a way to read on.
@@ -108,8 +115,11 @@ mod tests {
     use super::*;
 
     fn message() -> impl Strategy<Value = Arc<Message>> {
-        let call = |id: u8| ToolCall { id: id.to_string(), name: "tool".into(), arguments: "{}".into() };
-        let text = || ("[a-z 天气🌧]{1,12}", 1..120_usize).prop_map(|(piece, times)| piece.repeat(times) + ".");
+        let call =
+            |id: u8| ToolCall { id: id.to_string(), name: "tool".into(), arguments: "{}".into() };
+        let text = || {
+            ("[a-z 天气🌧]{1,12}", 1..120_usize).prop_map(|(piece, times)| piece.repeat(times) + ".")
+        };
         prop_oneof![
             1 => text().prop_map(|text| Message::of_text(Role::User, text)),
             1 => text().prop_map(|text| Message::of_text(Role::Assistant, text)),

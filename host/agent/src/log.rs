@@ -34,7 +34,12 @@ struct State {
 impl EventLog {
     pub fn new(committed: Vec<Entry>, fence: i64) -> Arc<Self> {
         let last = committed.last().map_or(0, Entry::last_id).max(fence as u64 * IDS_PER_FENCE);
-        let state = State { committed: committed.len(), entries: committed, next_id: last + 1, is_closed: false };
+        let state = State {
+            committed: committed.len(),
+            entries: committed,
+            next_id: last + 1,
+            is_closed: false,
+        };
         Arc::new(Self {
             state: Mutex::new(state),
             grew: Default::default(),
@@ -90,8 +95,8 @@ impl EventLog {
         self.grew.send_replace(());
     }
 
-    pub fn close(&self) {
-        lock(&self.state).is_closed = true;
+    pub fn set_closed(&self, is_closed: bool) {
+        lock(&self.state).is_closed = is_closed;
         self.grew.send_replace(());
     }
 
@@ -159,21 +164,13 @@ impl Follow {
                     self.after = *id;
                     return Some(batch);
                 }
-                if state.is_closed || matches!(state.entries.last(), Some(Entry::Event { event, .. }) if event.is_last())
+                if state.is_closed
+                    || matches!(state.entries.last(), Some(Entry::Event { event, .. }) if event.is_last())
                 {
                     return None;
                 }
             }
             self.grew.changed().await.ok()?;
         }
-    }
-
-    /// Waits for the run's last event.
-    pub async fn last(&mut self) -> Option<Event> {
-        let mut last = None;
-        while let Some(mut batch) = self.next().await {
-            last = batch.pop().map(|(_, event)| event);
-        }
-        last
     }
 }

@@ -90,7 +90,6 @@ pub fn says_something(message: &Message) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    
 
     use super::*;
 

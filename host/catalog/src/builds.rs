@@ -218,7 +218,19 @@ fn skill(pack: &Pack) -> Skill {
 }
 
 /// The host's own tools.
-pub const RESERVED_TOOLS: [&str; 11] = ["execute_command", "forget", "read_attachment", "read_skill", "read_skill_file", "read_tool_result", "remember", "run_plan", "search_knowledge", "search_memory", "search_skills"];
+pub const RESERVED_TOOLS: [&str; 11] = [
+    "execute_command",
+    "forget",
+    "read_attachment",
+    "read_skill",
+    "read_skill_file",
+    "read_tool_result",
+    "remember",
+    "run_plan",
+    "search_knowledge",
+    "search_memory",
+    "search_skills",
+];
 
 /// Blocks.
 pub fn check_tools(description: &Description) -> Result<()> {

@@ -159,7 +159,7 @@ impl Catalog {
         catalog.publish(catalog.shelf_of(&Owner::server(), installs).await?);
         catalog.install_bundled().await?;
         watch::start(&catalog, start).await?;
-        
+
         Ok(catalog)
     }
 

@@ -75,11 +75,15 @@ impl View {
         let shadowed = |plugin: &Plugin| {
             plugin.install.owner.is_server() && self.own.plugins.contains_key(&plugin.install.name)
         };
-        let is_listed = |plugin: &Plugin| self.agent.as_ref().is_none_or(|agent| agent.has_skill(&plugin.install.name));
-        self.plugins().filter(move |plugin| !shadowed(plugin) && is_listed(plugin)).filter_map(|plugin| {
-            let about = &*plugin.serving()?.description;
-            Some((&**plugin, about, about.skill.as_ref()?))
-        })
+        let is_listed = |plugin: &Plugin| {
+            self.agent.as_ref().is_none_or(|agent| agent.has_skill(&plugin.install.name))
+        };
+        self.plugins().filter(move |plugin| !shadowed(plugin) && is_listed(plugin)).filter_map(
+            |plugin| {
+                let about = &*plugin.serving()?.description;
+                Some((&**plugin, about, about.skill.as_ref()?))
+            },
+        )
     }
 
     /// Models are loose with letter case and separators.

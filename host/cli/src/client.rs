@@ -36,7 +36,7 @@ impl Login {
 }
 
 pub struct Client {
-    http: reqwest::Client,
+    pub http: reqwest::Client,
     pub login: Login,
 }
 

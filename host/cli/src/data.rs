@@ -27,13 +27,14 @@ pub struct Data {
 
 impl DataOption {
     pub fn open(self) -> Result<Data> {
-        Data::at(&match self.data {
-            Some(folder) => folder,
-            None => etcetera::choose_base_strategy()
-                .context("there is no home folder; pass --data")?
-                .data_dir()
-                .join("pooka"),
-        })
+        Data::at(&self.data.map_or_else(Self::usual, Ok)?)
+    }
+
+    pub fn usual() -> Result<PathBuf> {
+        Ok(etcetera::choose_base_strategy()
+            .context("there is no home folder; pass --data")?
+            .data_dir()
+            .join("pooka"))
     }
 }
 
@@ -109,7 +110,7 @@ impl Data {
     }
 }
 
-/// This binary, for the sandbox to start as its compiler. On Linux it stays this version even after
+/// This binary, to start as a compiler or a parser. On Linux it stays this version even after
 /// an upgrade has replaced the file.
 pub fn worker() -> Result<PathBuf> {
     Ok(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? })

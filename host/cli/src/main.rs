@@ -3,12 +3,14 @@
 mod client;
 mod commands;
 mod data;
+mod node;
 mod terminal;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use pooka_knowledge::reader;
 use tracing_subscriber::EnvFilter;
 
 /// A self-hosted AI agent server with sandboxed, hot-reloaded WebAssembly plugins.
@@ -20,7 +22,6 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-
 enum Command {
     /// Run the server
     Serve(commands::serve::Arguments),
@@ -34,14 +35,22 @@ enum Command {
     Plugin(commands::plugin::Arguments),
     /// Find, install and roll back packs
     Hub(commands::hub::Arguments),
+    /// Show how a document is read and cut into chunks
+    Parse(commands::parse::Arguments),
+    /// Score search and recall on questions with known answers
+    Eval(commands::eval::Arguments),
+    /// Offer a running server's tools, knowledge and skills over MCP on standard input and output
+    Mcp(commands::mcp::Arguments),
     /// Remember a server and a key for the other commands
     Login(commands::login::Arguments),
 }
 
 fn main() -> ExitCode {
-    let mut words = std::env::args_os().skip(1);
-    if words.next().is_some_and(|first| first == pooka_sandbox::WORKER_COMMAND) {
-        return pooka_sandbox::run_worker(&words.next().unwrap_or_default().to_string_lossy());
+    let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    match (words.next().as_deref(), words.next().unwrap_or_default()) {
+        (Some(pooka_sandbox::WORKER_COMMAND), job) => return pooka_sandbox::run_worker(&job),
+        (Some(reader::WORKER_COMMAND), memory_mib) => return reader::run_worker(&memory_mib),
+        _ => {}
     }
     match run(Cli::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
@@ -54,8 +63,10 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<()> {
     let level = if matches!(command, Command::Serve(_)) { "warn,pooka=info" } else { "error" };
+    let filter = EnvFilter::try_from_env("POOKA_LOG").unwrap_or_else(|_| level.into());
     tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::try_from_env("POOKA_LOG").unwrap_or_else(|_| level.into()))
+        // It logs whole messages, which may hold secrets.
+        .with_env_filter(filter.add_directive("rmcp=off".parse()?))
         .with_ansi(std::io::stderr().is_terminal())
         .with_target(false)
         .with_writer(std::io::stderr)
@@ -73,6 +84,9 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Models(arguments) => commands::models::run(arguments).await,
             Command::Plugin(arguments) => commands::plugin::run(arguments).await,
             Command::Hub(arguments) => commands::hub::run(arguments).await,
+            Command::Parse(arguments) => commands::parse::run(arguments).await,
+            Command::Eval(arguments) => commands::eval::run(arguments).await,
+            Command::Mcp(arguments) => commands::mcp::run(arguments).await,
             Command::Login(arguments) => commands::login::run(arguments).await,
         }
     });

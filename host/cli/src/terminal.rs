@@ -53,3 +53,13 @@ pub fn spinner(doing: &str) -> ProgressBar {
     spinner.enable_steady_tick(std::time::Duration::from_millis(100));
     spinner.with_finish(ProgressFinish::AndClear)
 }
+
+/// Shows how much of `total` is done, until it is dropped.
+pub fn bar(doing: &str, total: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}, {eta} left")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(total as u64)
+        .with_style(style)
+        .with_message(doing.to_owned())
+        .with_finish(ProgressFinish::AndClear)
+}

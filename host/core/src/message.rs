@@ -158,7 +158,10 @@ impl Attachment {
     /// How a model reads it.
     pub fn as_text(&self) -> String {
         let text = self.text.as_deref().unwrap_or("(an image that can no longer be shown)");
-        format!("\n\n<attachment name={:?} file_id={:?}>\n{text}\n</attachment>", self.name, self.file_id)
+        format!(
+            "\n\n<attachment name={:?} file_id={:?}>\n{text}\n</attachment>",
+            self.name, self.file_id
+        )
     }
 }
 

@@ -52,7 +52,9 @@ pub fn matches_wildcard(pattern: &str, name: &str) -> bool {
     let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
     let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
-    let after_all = |inner| middle.split('*').try_fold(inner, |rest: &str, part| Some(rest.split_once(part)?.1));
+    let after_all = |inner| {
+        middle.split('*').try_fold(inner, |rest: &str, part| Some(rest.split_once(part)?.1))
+    };
     inner.and_then(after_all).is_some()
 }
 

@@ -47,7 +47,10 @@ pub struct BaseStatus {
 
 impl Base {
     pub(crate) fn of(collection: Collection) -> Result<Self> {
-        Ok(Self { settings: BaseSettings::deserialize(&collection.settings).map_err(Problem::internal)?, collection })
+        Ok(Self {
+            settings: BaseSettings::deserialize(&collection.settings).map_err(Problem::internal)?,
+            collection,
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -70,7 +73,9 @@ impl Knowledge {
         let mut bases: Vec<Base> = Vec::new();
         for owner in [user, &Owner::server()] {
             for collection in self.store.collections(owner).await? {
-                if collection.name != RECALL && !bases.iter().any(|base| base.name() == collection.name) {
+                if collection.name != RECALL
+                    && !bases.iter().any(|base| base.name() == collection.name)
+                {
                     bases.extend(Some(Base::of(collection)?).filter(|base| base.admits(user)));
                 }
             }
@@ -87,7 +92,8 @@ impl Knowledge {
             return Base::of(own).map(Some);
         }
         self.import_bundled(name).await?;
-        let shared = self.store.collection(&Owner::server(), name).await?.map(Base::of).transpose()?;
+        let shared =
+            self.store.collection(&Owner::server(), name).await?.map(Base::of).transpose()?;
         Ok(shared.filter(|base| base.admits(user)))
     }
 
@@ -105,16 +111,25 @@ impl Knowledge {
             return Base::of(collection);
         }
         let most = self.catalog.config().knowledge.max_bases;
-        let bases = self.store.collections(owner).await?.iter().filter(|it| it.name != RECALL).count();
+        let bases =
+            self.store.collections(owner).await?.iter().filter(|it| it.name != RECALL).count();
         if !owner.is_server() && bases >= most as usize {
-            let detail = format!("you may have {most} knowledge bases; delete one, or have an admin raise `knowledge.max_bases`");
+            let detail = format!(
+                "you may have {most} knowledge bases; delete one, or have an admin raise `knowledge.max_bases`"
+            );
             return Err(Problem::new(403, "quota_exceeded", detail));
         }
         Base::of(self.store.create_collection(owner, name, &json!(BaseSettings::default())).await?)
     }
 
     /// Makes the base if need be. Its documents are chunked or embedded again if the change calls for it.
-    pub async fn configure_base(&self, actor: &Actor, owner: &Owner, name: &str, change: impl FnOnce(&BaseSettings) -> Result<BaseSettings>) -> Result<Base> {
+    pub async fn configure_base(
+        &self,
+        actor: &Actor,
+        owner: &Owner,
+        name: &str,
+        change: impl FnOnce(&BaseSettings) -> Result<BaseSettings>,
+    ) -> Result<Base> {
         check_name("base", name)?;
         let before = self.store.collection(owner, name).await?.map(Base::of).transpose()?;
         let before = before.map(|base| base.settings).unwrap_or_default();
@@ -128,10 +143,17 @@ impl Knowledge {
         if settings.users.is_some() && !owner.is_server() {
             return Err(Problem::invalid("`users` applies to shared bases only; leave it out"));
         }
-        for (now, was) in [(&settings.embedder, &before.embedder), (&settings.reranker, &before.reranker)] {
+        for (now, was) in
+            [(&settings.embedder, &before.embedder), (&settings.reranker, &before.reranker)]
+        {
             // It would have the server download, or read from its disk, whatever it names.
-            if now != was && now.as_ref().is_some_and(|name| name.starts_with("local:")) && !actor.is_admin {
-                return Err(Problem::forbidden("only an admin can choose a local model by name; use `local`, or ask one"));
+            if now != was
+                && now.as_ref().is_some_and(|name| name.starts_with("local:"))
+                && !actor.is_admin
+            {
+                return Err(Problem::forbidden(
+                    "only an admin can choose a local model by name; use `local`, or ask one",
+                ));
             }
         }
         self.embedder(owner, settings.embedder.as_deref()).await?;
@@ -147,7 +169,8 @@ impl Knowledge {
 
     pub async fn base_status(&self, base: &Base) -> Result<BaseStatus> {
         let mut collection = base.collection.clone();
-        let unusable = self.embedder_of(&mut collection).await.err().map(|problem| problem.to_string());
+        let unusable =
+            self.embedder_of(&mut collection).await.err().map(|problem| problem.to_string());
         let totals = self.store.totals(collection.id).await?;
         Ok(BaseStatus {
             documents: totals.sources,
@@ -160,8 +183,10 @@ impl Knowledge {
 
     pub async fn delete_base(&self, base: &Base) -> Result<()> {
         let folder = self.catalog.data.join("knowledge").join(base.name());
-        if base.is_shared() && tokio::fs::metadata(folder).await.is_ok_and(|folder| folder.is_dir()) {
-            let detail = format!("the folder knowledge/{} defines this base; remove that", base.name());
+        if base.is_shared() && tokio::fs::metadata(folder).await.is_ok_and(|folder| folder.is_dir())
+        {
+            let detail =
+                format!("the folder knowledge/{} defines this base; remove that", base.name());
             return Err(Problem::new(409, "defined_by_file", detail));
         }
         self.store.delete_collection(&base.collection).await?;

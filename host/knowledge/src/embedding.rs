@@ -7,7 +7,7 @@ use pooka_core::model::{Embedder as _, Options};
 use pooka_core::{Digest, Owner, Problem, Result};
 use pooka_local::Input;
 use pooka_models::Routed;
-use pooka_store::collections::{Collection, RECALL};
+use pooka_store::collections::{Collection, RECALL, Totals};
 use pooka_store::jobs::Job;
 
 use crate::documents::Passage;
@@ -36,8 +36,13 @@ impl Embedder {
             Self::Local(model) => format!("local:{model}"),
             Self::Provider(routed) => {
                 let route = routed.route();
-                let dimensions = route.entry.spec.parameters.get("dimensions").cloned().unwrap_or_default();
-                format!("{}@{}", route.model_id(), Digest::of(format!("{} {dimensions}", route.base_url)).short())
+                let dimensions =
+                    route.entry.spec.parameters.get("dimensions").cloned().unwrap_or_default();
+                format!(
+                    "{}@{}",
+                    route.model_id(),
+                    Digest::of(format!("{} {dimensions}", route.base_url)).short()
+                )
             }
         }
     }
@@ -49,12 +54,20 @@ fn local_model<'a>(name: &'a str, default: &'a str) -> Option<&'a str> {
 }
 
 pub(crate) fn reranker_model(name: &str) -> Result<&str> {
-    local_model(name, DEFAULT_RERANKER).ok_or_else(|| Problem::invalid("a reranker is `local`, or `local:` and a cross-encoder's repository or folder"))
+    local_model(name, DEFAULT_RERANKER).ok_or_else(|| {
+        Problem::invalid(
+            "a reranker is `local`, or `local:` and a cross-encoder's repository or folder",
+        )
+    })
 }
 
 impl Knowledge {
     /// The server's own choice, if there is no `name`.
-    pub(crate) async fn embedder(&self, owner: &Owner, name: Option<&str>) -> Result<Option<Embedder>> {
+    pub(crate) async fn embedder(
+        &self,
+        owner: &Owner,
+        name: Option<&str>,
+    ) -> Result<Option<Embedder>> {
         let config = self.catalog.config();
         let name = name.unwrap_or(&config.knowledge.embedder);
         if name == "none" {
@@ -69,12 +82,18 @@ impl Knowledge {
 
     /// A collection's embedder. If that is not the one that made its vectors, those are dropped and
     /// made again. One that is only out of reach costs none.
-    pub(crate) async fn embedder_of(&self, collection: &mut Collection) -> Result<Option<Embedder>> {
-        let embedder = self.embedder(&collection.owner, collection.settings["embedder"].as_str()).await?;
+    pub(crate) async fn embedder_of(
+        &self,
+        collection: &mut Collection,
+    ) -> Result<Option<Embedder>> {
+        let embedder =
+            self.embedder(&collection.owner, collection.settings["embedder"].as_str()).await?;
         let identity = embedder.as_ref().map(Embedder::identity).unwrap_or_default();
         if identity != collection.embedder {
             self.store.change_embedder(collection, &identity, &[collection.job(EMBED)]).await?;
-            if let Some(changed) = self.store.collection(&collection.owner, &collection.name).await? {
+            if let Some(changed) =
+                self.store.collection(&collection.owner, &collection.name).await?
+            {
                 *collection = changed;
             }
         }
@@ -82,14 +101,34 @@ impl Knowledge {
     }
 
     /// Unit vectors, in order.
-    pub(crate) async fn embed(&self, embedder: &Embedder, texts: Vec<String>, input: Input) -> Result<Vec<Vec<f32>>> {
+    pub(crate) async fn embed(
+        &self,
+        embedder: &Embedder,
+        texts: Vec<String>,
+        input: Input,
+    ) -> Result<Vec<Vec<f32>>> {
         match embedder {
             _ if texts.is_empty() => Ok(Vec::new()),
             Embedder::Local(model) => self.library.embedder(model).await?.embed(texts, input).await,
-            Embedder::Provider(routed) => {
-                Ok(routed.embed(&texts, &Options::new()).await?.0.into_iter().map(normalized).collect())
-            }
+            Embedder::Provider(routed) => Ok(routed
+                .embed(&texts, &Options::new())
+                .await?
+                .0
+                .into_iter()
+                .map(normalized)
+                .collect()),
         }
+    }
+
+    /// How far embedding has come, or why it has stopped. With no embedder there is nothing to do.
+    pub async fn embedding_progress(&self, collection: &mut Collection) -> Result<Totals> {
+        if self.embedder_of(collection).await?.is_none() {
+            return Ok(Totals::default());
+        }
+        let totals = self.store.totals(collection.id).await?;
+        let error =
+            collection.embedding_error.as_ref().filter(|_| totals.embedded < totals.passages);
+        error.map_or(Ok(totals), |error| Err(Problem::new(503, "embedding_failed", error)))
     }
 
     /// Whether a call would be answered without a download first.
@@ -100,7 +139,11 @@ impl Knowledge {
         }
     }
 
-    pub(crate) async fn embed_collection(&self, mut collection: Collection, job: &Job) -> Result<Option<Duration>> {
+    pub(crate) async fn embed_collection(
+        &self,
+        mut collection: Collection,
+        job: &Job,
+    ) -> Result<Option<Duration>> {
         let (id, started) = (collection.id, Instant::now());
         let embedding = async {
             let Some(embedder) = self.embedder_of(&mut collection).await? else { return Ok(None) };
@@ -122,8 +165,14 @@ impl Knowledge {
     }
 
     /// Embeds one batch. False when there was none, or the collection has changed its embedder.
-    pub(crate) async fn embed_next(&self, collection: &mut Collection, embedder: &Embedder) -> Result<bool> {
-        let Some(batch) = self.store.next_to_embed(collection.id, PASSAGES_AT_ONCE).await? else { return Ok(false) };
+    pub(crate) async fn embed_next(
+        &self,
+        collection: &mut Collection,
+        embedder: &Embedder,
+    ) -> Result<bool> {
+        let Some(batch) = self.store.next_to_embed(collection.id, PASSAGES_AT_ONCE).await? else {
+            return Ok(false);
+        };
         let text = |body: &String| match collection.name.as_str() {
             RECALL => from_json::<Said>(body).map(|said| said.searched_text()),
             _ => from_json::<Passage>(body).map(|passage| passage.searched_text()),
@@ -152,5 +201,8 @@ pub(crate) fn check_length(collection: &Collection, vector: &[f32]) -> Result<()
 
 pub(crate) fn normalized(vector: Vec<f32>) -> Vec<f32> {
     let length = vector.iter().map(|value| value * value).sum::<f32>().sqrt();
-    vector.into_iter().map(|value| Some(value / length).filter(|it| it.is_finite()).unwrap_or(0.0)).collect()
+    vector
+        .into_iter()
+        .map(|value| Some(value / length).filter(|it| it.is_finite()).unwrap_or(0.0))
+        .collect()
 }

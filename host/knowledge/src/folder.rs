@@ -37,7 +37,12 @@ impl Knowledge {
         let (mut scans, mut seen) = (self.catalog.scans(), None);
         let mut last_fault = String::new();
         loop {
-            let fault = self.scan(&mut seen).await.err().map(|problem| problem.to_string()).unwrap_or_default();
+            let fault = self
+                .scan(&mut seen)
+                .await
+                .err()
+                .map(|problem| problem.to_string())
+                .unwrap_or_default();
             if !fault.is_empty() && fault != last_fault {
                 tracing::error!("knowledge/ is not in step: {fault}");
             }
@@ -49,13 +54,25 @@ impl Knowledge {
     async fn scan(&self, seen: &mut Option<BTreeMap<String, Listing>>) -> Result<()> {
         let root = self.catalog.data.join("knowledge");
         // A folder that cannot be listed is not an empty one.
-        let now = blocking(move || list_bases(&root)).await?.map_err(|error| Problem::invalid(error.to_string()))?;
+        let now = blocking(move || list_bases(&root))
+            .await?
+            .map_err(|error| Problem::invalid(error.to_string()))?;
         let known: Vec<_> = match seen {
             Some(seen) => seen.keys().cloned().collect(),
-            None => self.store.collections(&Owner::server()).await?.into_iter().map(|it| it.name).collect(),
+            None => self
+                .store
+                .collections(&Owner::server())
+                .await?
+                .into_iter()
+                .map(|it| it.name)
+                .collect(),
         };
         for name in known.iter().filter(|name| !now.contains_key(*name)) {
-            let Some(base) = self.store.collection(&Owner::server(), name).await?.map(Base::of).transpose()? else { continue };
+            let Some(base) =
+                self.store.collection(&Owner::server(), name).await?.map(Base::of).transpose()?
+            else {
+                continue;
+            };
             let revisions = self.all_revisions(&base).await?;
             match revisions.iter().filter(|revision| revision.origin == Origin::File).count() {
                 0 => {}
@@ -76,20 +93,34 @@ impl Knowledge {
         scanned
     }
 
-    async fn import_folder(&self, name: &str, listing: &Listing, before: Option<&Listing>) -> Result<()> {
+    async fn import_folder(
+        &self,
+        name: &str,
+        listing: &Listing,
+        before: Option<&Listing>,
+    ) -> Result<()> {
         let base = self.own_base(&Owner::server(), name).await?;
-        for (document, file) in listing.iter().filter(|(document, file)| before.and_then(|it| it.get(*document)) != Some(file)) {
+        for (document, file) in listing
+            .iter()
+            .filter(|(document, file)| before.and_then(|it| it.get(*document)) != Some(file))
+        {
             match self.import_file(&base, document, file.0.clone()).await {
-                Err(problem) if problem.status < 500 => tracing::error!("knowledge/{name}: {problem}"),
+                Err(problem) if problem.status < 500 => {
+                    tracing::error!("knowledge/{name}: {problem}")
+                }
                 other => other?,
             }
         }
         let revisions = self.all_revisions(&base).await?;
-        self.drop_missing(&base, &revisions, Origin::File, |document| listing.contains_key(document)).await
+        self.drop_missing(&base, &revisions, Origin::File, |document| {
+            listing.contains_key(document)
+        })
+        .await
     }
 
     async fn import_file(&self, base: &Base, name: &str, path: PathBuf) -> Result<()> {
-        let unreadable = |error: io::Error| Problem::invalid(format!("`{name}` cannot be read: {error}"));
+        let unreadable =
+            |error: io::Error| Problem::invalid(format!("`{name}` cannot be read: {error}"));
         let file = tokio::fs::File::open(&path).await.map_err(unreadable)?;
         let size = file.metadata().await.map_err(unreadable)?.len();
         let latest = self.store.revisions_named(&base.collection, name).await?.pop();
@@ -98,13 +129,17 @@ impl Knowledge {
         {
             return Ok(());
         }
-        self.add_document(base, name, from_disk(file), &ReadOptions::default(), Origin::File).await.map(drop)
+        self.add_document(base, name, from_disk(file), &ReadOptions::default(), Origin::File)
+            .await
+            .map(drop)
     }
 
     /// A bundled base comes in when it is first asked for, so a server that never uses it fetches no
     /// embedder for it. It stays out of a base that an admin has filled.
     pub(crate) async fn import_bundled(&self, name: &str) -> Result<()> {
-        let inside = |(path, bytes): &(&'static str, &'static [u8])| Some((path.strip_prefix(name)?.strip_prefix('/')?, *bytes));
+        let inside = |(path, bytes): &(&'static str, &'static [u8])| {
+            Some((path.strip_prefix(name)?.strip_prefix('/')?, *bytes))
+        };
         let files: BTreeMap<_, _> = self.bundled.files.iter().filter_map(inside).collect();
         if files.is_empty() {
             return Ok(());
@@ -117,16 +152,33 @@ impl Knowledge {
         let revisions = self.all_revisions(&base).await?;
         if revisions.iter().all(|revision| revision.origin == Origin::Bundle) {
             for (document, bytes) in &files {
-                let added = self.add_document(&base, document, once(*bytes), &ReadOptions::default(), Origin::Bundle).await?;
+                let added = self
+                    .add_document(
+                        &base,
+                        document,
+                        once(*bytes),
+                        &ReadOptions::default(),
+                        Origin::Bundle,
+                    )
+                    .await?;
                 self.wait_for_document(&base, &added, Wait::Keywords).await?;
             }
-            self.drop_missing(&base, &revisions, Origin::Bundle, |document| files.contains_key(document)).await?;
+            self.drop_missing(&base, &revisions, Origin::Bundle, |document| {
+                files.contains_key(document)
+            })
+            .await?;
         }
         imported.insert(name.into());
         Ok(())
     }
 
-    async fn drop_missing(&self, base: &Base, revisions: &[Revision], origin: Origin, is_there: impl Fn(&str) -> bool) -> Result<()> {
+    async fn drop_missing(
+        &self,
+        base: &Base,
+        revisions: &[Revision],
+        origin: Origin,
+        is_there: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         for revision in revisions {
             if revision.origin == origin && !is_there(&revision.name) {
                 self.store.delete_revisions(&base.collection, &revision.id).await?;
@@ -143,14 +195,18 @@ impl Knowledge {
 fn list_bases(root: &Path) -> io::Result<BTreeMap<String, Listing>> {
     let mut bases = BTreeMap::new();
     for (name, path, _) in entries(root)?.into_iter().filter(|(.., about)| about.is_dir()) {
-        let (mut listing, mut folders, mut visited) = (Listing::new(), vec![(String::new(), path)], HashSet::new());
+        let (mut listing, mut folders, mut visited) =
+            (Listing::new(), vec![(String::new(), path)], HashSet::new());
         while let Some((prefix, folder)) = folders.pop() {
             for (name, path, about) in entries(&folder)? {
                 // Links are followed, and may lead in a circle.
                 if about.is_dir() && visited.insert((about.dev(), about.ino())) {
                     folders.push((format!("{prefix}{name}/"), path));
                 } else if about.is_file() && Format::of(&name).is_ok() {
-                    listing.insert(prefix.clone() + &name, (path, (about.ino(), about.len(), about.ctime(), about.ctime_nsec())));
+                    listing.insert(
+                        prefix.clone() + &name,
+                        (path, (about.ino(), about.len(), about.ctime(), about.ctime_nsec())),
+                    );
                 }
             }
         }
@@ -161,12 +217,16 @@ fn list_bases(root: &Path) -> io::Result<BTreeMap<String, Listing>> {
 
 /// Without hidden files and Office's lock files.
 fn entries(folder: &Path) -> io::Result<Vec<(String, PathBuf, std::fs::Metadata)>> {
-    let listed = folder.read_dir().map_err(|error| io::Error::other(format!("cannot list {}: {error}", folder.display())))?;
+    let listed = folder
+        .read_dir()
+        .map_err(|error| io::Error::other(format!("cannot list {}: {error}", folder.display())))?;
     let mut found = Vec::new();
     for entry in listed {
         let entry = entry?;
         let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
-        if let Some(about) = path.metadata().ok().filter(|_| !name.starts_with('.') && !name.starts_with("~$")) {
+        if let Some(about) =
+            path.metadata().ok().filter(|_| !name.starts_with('.') && !name.starts_with("~$"))
+        {
             found.push((name, path, about));
         }
     }
@@ -174,7 +234,8 @@ fn entries(folder: &Path) -> io::Result<Vec<(String, PathBuf, std::fs::Metadata)
 }
 
 fn digest(path: &Path) -> io::Result<Digest> {
-    let (mut file, mut hashed) = (std::fs::File::open(path)?, ring::digest::Context::new(&ring::digest::SHA256));
+    let (mut file, mut hashed) =
+        (std::fs::File::open(path)?, ring::digest::Context::new(&ring::digest::SHA256));
     let mut buffer = vec![0; 64 << 10];
     loop {
         match file.read(&mut buffer)? {

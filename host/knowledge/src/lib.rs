@@ -77,7 +77,8 @@ impl Knowledge {
         use pooka_store::files::{DELETE, SWEEP, sweep_job};
         self.store.enqueue(&sweep_job().after(SWEEP_INTERVAL)).await?;
         // Several bases embed at once, so that a small one never waits for a large one to finish.
-        let slots = [(INGEST, 2), (EMBED, 4), (RECHUNK, 1), (segments::PURGE, 1), (SWEEP, 1), (DELETE, 1)];
+        let slots =
+            [(INGEST, 2), (EMBED, 4), (RECHUNK, 1), (segments::PURGE, 1), (SWEEP, 1), (DELETE, 1)];
         Ok(slots.map(|(kind, slots)| Lane::new(kind, slots, self.clone())).into())
     }
 
@@ -104,13 +105,16 @@ impl Worker for Knowledge {
         match job.kind.as_str() {
             pooka_store::files::SWEEP => return self.sweep().await.map(|()| Some(SWEEP_INTERVAL)),
             pooka_store::files::DELETE => {
-                let keys: Vec<String> = serde_json::from_value(job.payload).map_err(Problem::internal)?;
+                let keys: Vec<String> =
+                    serde_json::from_value(job.payload).map_err(Problem::internal)?;
                 return self.delete_blobs(&keys).await.map(|()| None);
             }
             _ => {}
         }
         let name = job.payload.as_str().or(job.payload["base"].as_str()).unwrap_or_default();
-        let Some(collection) = self.store.collection(&job.owner, name).await? else { return Ok(None) };
+        let Some(collection) = self.store.collection(&job.owner, name).await? else {
+            return Ok(None);
+        };
         let worked = match job.kind.as_str() {
             INGEST => self.ingest(&Base::of(collection)?, &job).await.map(|()| None),
             RECHUNK => self.rechunk(&Base::of(collection)?).await.map(|()| None),
@@ -133,5 +137,10 @@ fn from_json<T: serde::de::DeserializeOwned>(stored: &str) -> Result<T> {
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
-    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 64, ..Config::default() }
+    Config {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        cases: 64,
+        ..Config::default()
+    }
 }

@@ -68,13 +68,21 @@ pub struct Imported {
 
 impl Said {
     pub fn searched_text(&self) -> String {
-        self.speaker.as_ref().map_or_else(|| self.text.clone(), |speaker| format!("{speaker}: {}", self.text))
+        self.speaker
+            .as_ref()
+            .map_or_else(|| self.text.clone(), |speaker| format!("{speaker}: {}", self.text))
     }
 }
 
 impl Knowledge {
     /// Best first. `in_view` is a conversation and the position from which the asker has it already.
-    pub async fn recall(&self, user: &Owner, query: &str, limit: u32, in_view: Option<(&str, i64)>) -> Result<Vec<Recalled>> {
+    pub async fn recall(
+        &self,
+        user: &Owner,
+        query: &str,
+        limit: u32,
+        in_view: Option<(&str, i64)>,
+    ) -> Result<Vec<Recalled>> {
         let options = SearchOptions { limit: Some(limit), ..SearchOptions::default() };
         options.check()?;
         let (query, limit) = (checked_query(query)?, limit.min(MAX_LIMIT) as usize);
@@ -87,11 +95,15 @@ impl Knowledge {
             let _ = self.embed_next(&mut collection, &embedder).await;
         }
         let collection = self.recall_collection(user).await?;
-        let ranking = self.rank(collection.clone(), query, options, CANDIDATES, &mut Vec::new()).await?;
+        let ranking =
+            self.rank(collection.clone(), query, options, CANDIDATES, &mut Vec::new()).await?;
         let own: BTreeMap<_, _> = ranking.into_iter().take(CANDIDATES).collect();
         let near: BTreeSet<_> = own.keys().flat_map(|number| number - 2..=number + 2).collect();
-        let (stored, asked) = (self.store.passages(collection.id, near).await?, terms::of_query(query));
-        let is_in_view = |source: &str, said: &Said| in_view.is_some_and(|(id, from)| id == source && said.position >= from);
+        let (stored, asked) =
+            (self.store.passages(collection.id, near).await?, terms::of_query(query));
+        let is_in_view = |source: &str, said: &Said| {
+            in_view.is_some_and(|(id, from)| id == source && said.position >= from)
+        };
         let mut passages = BTreeMap::new();
         for passage in stored {
             let said: Said = from_json(&passage.body)?;
@@ -101,11 +113,18 @@ impl Knowledge {
         }
         let recalled = passages.iter().map(|(number, (conversation, said))| {
             let score_at = |distance| {
-                let beside = passages.get(&(number + distance)).filter(|(other, _)| other == conversation);
+                let beside =
+                    passages.get(&(number + distance)).filter(|(other, _)| other == conversation);
                 beside.and(own.get(&(number + distance))).copied().unwrap_or(0.0)
             };
-            let context = NEIGHBOURS.iter().map(|(distance, share)| share * score_at(*distance)).fold(0.0, f32::max);
-            let is_named = said.speaker.as_ref().is_some_and(|speaker| !terms::of_query(speaker).is_disjoint(&asked));
+            let context = NEIGHBOURS
+                .iter()
+                .map(|(distance, share)| share * score_at(*distance))
+                .fold(0.0, f32::max);
+            let is_named = said
+                .speaker
+                .as_ref()
+                .is_some_and(|speaker| !terms::of_query(speaker).is_disjoint(&asked));
             let most = (1.0 + NEIGHBOURS[0].1) * NAMED_SPEAKER;
             Recalled {
                 score: (score_at(0) + context) * if is_named { NAMED_SPEAKER } else { 1.0 } / most,
@@ -123,7 +142,9 @@ impl Knowledge {
         recalled.retain(|it| seen.insert(it.message_id.clone()));
         if let Some(reranker) = &self.catalog.config().memory.reranker {
             recalled.truncate(limit.max(RERANKED));
-            let scores = self.rerank(reranker, query, recalled.iter().map(|it| it.text.clone()).collect()).await?;
+            let scores = self
+                .rerank(reranker, query, recalled.iter().map(|it| it.text.clone()).collect())
+                .await?;
             recalled.iter_mut().zip(scores).for_each(|(it, score)| it.score = score);
             recalled.sort_by(|left, right| right.score.total_cmp(&left.score));
         }
@@ -133,7 +154,12 @@ impl Knowledge {
 
     /// Makes a new conversation of them, and gives its id and theirs. With `extraction`, that job
     /// takes facts from them too.
-    pub async fn import(&self, user: &Owner, messages: &[Imported], extraction: Option<Job>) -> Result<(String, Vec<String>)> {
+    pub async fn import(
+        &self,
+        user: &Owner,
+        messages: &[Imported],
+        extraction: Option<Job>,
+    ) -> Result<(String, Vec<String>)> {
         let new = messages.iter().map(|imported| {
             imported.speaker.as_deref().map(|speaker| check_id("name", speaker)).transpose()?;
             Ok(NewMessage {
@@ -146,7 +172,8 @@ impl Knowledge {
             })
         });
         let (new, id) = (new.collect::<Result<Vec<_>, Problem>>()?, new_id("conv"));
-        let message_ids = self.store.import_messages(user, &id, &new, extraction.as_slice()).await?;
+        let message_ids =
+            self.store.import_messages(user, &id, &new, extraction.as_slice()).await?;
         self.index_messages(&self.recall_collection(user).await?).await?;
         Ok((id, message_ids))
     }
@@ -155,11 +182,10 @@ impl Knowledge {
     pub async fn wait_for_recall(&self, user: &Owner) -> Result<Option<String>> {
         let mut progress = self.progressed.subscribe();
         while let Some(mut collection) = self.store.collection(user, RECALL).await? {
-            match self.embedder_of(&mut collection).await {
+            match self.embedding_progress(&mut collection).await {
                 Err(problem) => return Ok(Some(problem.to_string())),
-                Ok(Some(_)) if collection.embedding_error.is_some() => return Ok(collection.embedding_error),
-                Ok(Some(_)) if !self.store.unembedded_segments(collection.id, 1).await?.is_empty() => {}
-                Ok(_) => break,
+                Ok(totals) if totals.embedded == totals.passages => break,
+                Ok(_) => {}
             }
             Self::next_progress(&mut progress).await;
         }
@@ -185,7 +211,8 @@ impl Knowledge {
     async fn index_messages(&self, collection: &Collection) -> Result<bool> {
         let mut has_indexed = false;
         loop {
-            let messages = self.store.unindexed_messages(&collection.owner, MESSAGES_AT_ONCE).await?;
+            let messages =
+                self.store.unindexed_messages(&collection.owner, MESSAGES_AT_ONCE).await?;
             if messages.is_empty() {
                 return Ok(has_indexed);
             }
@@ -199,8 +226,15 @@ impl Knowledge {
             .await?;
             has_indexed = true;
             // Refused when another search got there first, and for good once the user is erased.
-            if !self.store.index_messages(collection, &messages, &passages, &[collection.job(EMBED)]).await?
-                && self.store.collection(&collection.owner, RECALL).await?.is_none_or(|now| now.id != collection.id)
+            if !self
+                .store
+                .index_messages(collection, &messages, &passages, &[collection.job(EMBED)])
+                .await?
+                && self
+                    .store
+                    .collection(&collection.owner, RECALL)
+                    .await?
+                    .is_none_or(|now| now.id != collection.id)
             {
                 return Ok(false);
             }
@@ -217,8 +251,11 @@ fn passages(stored: &StoredMessage) -> Vec<NewPassage> {
     let mut rest = text.trim();
     while passages.is_empty() || !rest.is_empty() {
         // Most messages are short, and need no tokenizer.
-        let piece = if rest.len() <= 4 * PIECE_TOKENS { rest } else { tokens::prefix(rest, PIECE_TOKENS) };
-        let whole_words = piece.rfind(char::is_whitespace).filter(|end| piece.len() < rest.len() && *end > piece.len() / 2);
+        let piece =
+            if rest.len() <= 4 * PIECE_TOKENS { rest } else { tokens::prefix(rest, PIECE_TOKENS) };
+        let whole_words = piece
+            .rfind(char::is_whitespace)
+            .filter(|end| piece.len() < rest.len() && *end > piece.len() / 2);
         let (piece, after) = rest.split_at(whole_words.unwrap_or(piece.len()));
         rest = after.trim_start();
         let said = Said {

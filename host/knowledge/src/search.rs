@@ -64,9 +64,12 @@ pub struct Results {
 impl SearchOptions {
     pub(crate) fn check(&self) -> Result<()> {
         if self.limit == Some(0) {
-            return Err(Problem::invalid(format!("`limit` is 0; send a number from 1 to {MAX_LIMIT}")));
+            return Err(Problem::invalid(format!(
+                "`limit` is 0; send a number from 1 to {MAX_LIMIT}"
+            )));
         }
-        for (name, value) in [("threshold", self.threshold), ("vector_weight", self.vector_weight)] {
+        for (name, value) in [("threshold", self.threshold), ("vector_weight", self.vector_weight)]
+        {
             if value.is_some_and(|value| !(0.0..=1.0).contains(&value)) {
                 return Err(Problem::invalid(format!("`{name}` must be from 0 to 1")));
             }
@@ -86,22 +89,36 @@ impl SearchOptions {
 }
 
 impl Knowledge {
-    pub async fn search(&self, base: &Base, query: &str, options: SearchOptions) -> Result<Results> {
+    pub async fn search(
+        &self,
+        base: &Base,
+        query: &str,
+        options: SearchOptions,
+    ) -> Result<Results> {
         options.check()?;
         let (options, query) = (options.over(base.settings.search), checked_query(query)?);
         let limit = options.limit.unwrap_or(DEFAULT_LIMIT).min(MAX_LIMIT) as usize;
         let reranker = base.settings.reranker.as_deref().filter(|_| options.rerank != Some(false));
         let mut warnings = Vec::new();
-        let mut ranking = self.rank(base.collection.clone(), query, options, CANDIDATES, &mut warnings).await?;
+        let mut ranking =
+            self.rank(base.collection.clone(), query, options, CANDIDATES, &mut warnings).await?;
         let wanted = if reranker.is_some() { limit.max(RERANKED) } else { limit };
         // Several children may stand for one parent.
-        ranking.truncate(if base.settings.chunking.child_tokens.is_some() { CANDIDATES } else { wanted });
+        ranking.truncate(if base.settings.chunking.child_tokens.is_some() {
+            CANDIDATES
+        } else {
+            wanted
+        });
         let mut results = self.found(base, &ranking).await?;
         results.truncate(wanted);
         if let Some(reranker) = reranker {
-            let texts = results.iter().map(|found| found.context.iter().chain([&found.text]).cloned().collect::<Vec<_>>().join("\n"));
+            let texts = results.iter().map(|found| {
+                found.context.iter().chain([&found.text]).cloned().collect::<Vec<_>>().join("\n")
+            });
             match self.rerank(reranker, query, texts.collect()).await {
-                Ok(scores) => results.iter_mut().zip(scores).for_each(|(found, score)| found.score = score),
+                Ok(scores) => {
+                    results.iter_mut().zip(scores).for_each(|(found, score)| found.score = score)
+                }
                 Err(problem) => warnings.push(format!("the results were not reranked: {problem}")),
             }
             results.sort_by(|left, right| right.score.total_cmp(&left.score));
@@ -111,40 +128,81 @@ impl Knowledge {
         Ok(Results { results, warnings })
     }
 
-    pub(crate) async fn rerank(&self, reranker: &str, query: &str, texts: Vec<String>) -> Result<Vec<f32>> {
+    pub(crate) async fn rerank(
+        &self,
+        reranker: &str,
+        query: &str,
+        texts: Vec<String>,
+    ) -> Result<Vec<f32>> {
         self.library.reranker(reranker_model(reranker)?).await?.score(query.into(), texts).await
     }
 
-    pub(crate) async fn rank(&self, mut collection: Collection, query: &str, options: SearchOptions, candidates: usize, warnings: &mut Vec<String>) -> Result<Ranking> {
+    pub(crate) async fn rank(
+        &self,
+        mut collection: Collection,
+        query: &str,
+        options: SearchOptions,
+        candidates: usize,
+        warnings: &mut Vec<String>,
+    ) -> Result<Ranking> {
         let mode = options.mode.unwrap_or(SearchMode::Hybrid);
         let vector = match mode {
             SearchMode::Keyword => None,
-            SearchMode::Vector => Some(self.embed_query(&mut collection, query).await?.ok_or_else(|| no_vectors(&collection))?),
-            SearchMode::Hybrid => self.embed_query(&mut collection, query).await.unwrap_or_else(|problem| {
-                warnings.push(format!("only keywords were searched: {problem}"));
-                None
-            }),
+            SearchMode::Vector => Some(
+                self.embed_query(&mut collection, query)
+                    .await?
+                    .ok_or_else(|| no_vectors(&collection))?,
+            ),
+            SearchMode::Hybrid => {
+                self.embed_query(&mut collection, query).await.unwrap_or_else(|problem| {
+                    warnings.push(format!("only keywords were searched: {problem}"));
+                    None
+                })
+            }
         };
         let most_bytes = (self.catalog.config().knowledge.cache_mib.get() as usize) << 20;
         let index = self.indexes.get(&self.store, &collection, most_bytes).await?;
-        let (in_sql, in_memory) = if self.store.searches_vectors() { (vector, None) } else { (None, vector) };
+        let (in_sql, in_memory) =
+            if self.store.searches_vectors() { (vector, None) } else { (None, vector) };
         let query = query.to_owned();
         let searching = blocking(move || {
-            let keywords = if mode == SearchMode::Vector { Vec::new() } else { index.by_keywords(&query, candidates) };
-            (keywords, in_memory.map(|vector| index.by_vector(&vector, candidates)).unwrap_or_default())
+            let keywords = if mode == SearchMode::Vector {
+                Vec::new()
+            } else {
+                index.by_keywords(&query, candidates)
+            };
+            (
+                keywords,
+                in_memory.map(|vector| index.by_vector(&vector, candidates)).unwrap_or_default(),
+            )
         });
         let (keywords, mut vectors) = searching.await?;
         if let Some(vector) = in_sql {
             vectors = self.store.nearest(&collection, &vector, candidates).await?;
         }
-        Ok(fuse(keywords, vectors, options.vector_weight.unwrap_or(DEFAULT_VECTOR_WEIGHT), candidates))
+        Ok(fuse(
+            keywords,
+            vectors,
+            options.vector_weight.unwrap_or(DEFAULT_VECTOR_WEIGHT),
+            candidates,
+        ))
     }
 
     /// `None` while there are no vectors to compare it with.
-    async fn embed_query(&self, collection: &mut Collection, query: &str) -> Result<Option<Vec<f32>>> {
+    async fn embed_query(
+        &self,
+        collection: &mut Collection,
+        query: &str,
+    ) -> Result<Option<Vec<f32>>> {
         let embedder = self.embedder_of(collection).await?;
-        let Some(embedder) = embedder.filter(|_| collection.dimensions > 0) else { return Ok(None) };
-        let vector = self.embed(&embedder, vec![query.into()], Input::Query).await?.pop().unwrap_or_default();
+        let Some(embedder) = embedder.filter(|_| collection.dimensions > 0) else {
+            return Ok(None);
+        };
+        let vector = self
+            .embed(&embedder, vec![query.into()], Input::Query)
+            .await?
+            .pop()
+            .unwrap_or_default();
         check_length(collection, &vector).map(|()| Some(vector))
     }
 
@@ -152,16 +210,22 @@ impl Knowledge {
     async fn found(&self, base: &Base, ranking: &Ranking) -> Result<Vec<Found>> {
         let read = async |numbers: Vec<i64>| {
             let stored = self.store.passages(base.collection.id, numbers).await?.into_iter();
-            stored.map(|it| Ok((it.number, (from_json::<Passage>(&it.body)?, it)))).collect::<Result<HashMap<_, _>>>()
+            stored
+                .map(|it| Ok((it.number, (from_json::<Passage>(&it.body)?, it))))
+                .collect::<Result<HashMap<_, _>>>()
         };
         let mut passages = read(ranking.iter().map(|(number, _)| *number).collect()).await?;
         let shown = ranking.iter().filter_map(|(number, score)| {
             let (passage, stored) = passages.get(number)?;
-            Some((passage.parent.map_or(*number, |parent| stored.segment + i64::from(parent)), *score))
+            Some((
+                passage.parent.map_or(*number, |parent| stored.segment + i64::from(parent)),
+                *score,
+            ))
         });
         let mut seen = HashSet::new();
         let shown: Vec<_> = shown.filter(|(number, _)| seen.insert(*number)).collect();
-        let parents: Vec<_> = seen.into_iter().filter(|number| !passages.contains_key(number)).collect();
+        let parents: Vec<_> =
+            seen.into_iter().filter(|number| !passages.contains_key(number)).collect();
         if !parents.is_empty() {
             passages.extend(read(parents).await?);
         }
@@ -199,7 +263,11 @@ fn no_vectors(collection: &Collection) -> Problem {
         Some(error) => error,
         None => "they are still being made",
     };
-    Problem::new(409, "no_vectors", format!("the base has no vectors ({why}); search it in `keyword` or `hybrid` mode"))
+    Problem::new(
+        409,
+        "no_vectors",
+        format!("the base has no vectors ({why}); search it in `keyword` or `hybrid` mode"),
+    )
 }
 
 /// Adds the two scores up, each stretched from its ranking's worst to its best. The sum is then
@@ -216,10 +284,12 @@ fn fuse(keywords: Ranking, mut vectors: Ranking, vector_weight: f32, candidates:
         let worst = ranking.get(candidates - 1).map_or(0.0, |(_, score)| *score);
         level += weight * best;
         for (number, score) in ranking {
-            *fused.entry(number).or_default() += weight * if best > worst { (score - worst) / (best - worst) } else { 1.0 };
+            *fused.entry(number).or_default() +=
+                weight * if best > worst { (score - worst) / (best - worst) } else { 1.0 };
         }
     }
-    let mut fused: Ranking = fused.into_iter().map(|(number, score)| (number, score * level)).collect();
+    let mut fused: Ranking =
+        fused.into_iter().map(|(number, score)| (number, score * level)).collect();
     fused.sort_by(|left, right| right.1.total_cmp(&left.1));
     fused
 }

@@ -1,12 +1,15 @@
 //! The HTTP API. Handlers only translate: what they do lives in the crates above this one.
 
 pub mod access;
+mod compat;
 mod error;
 mod extract;
+mod mcp;
 mod native;
 mod openai;
 mod openapi;
 mod sse;
+mod transfer;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -15,10 +18,11 @@ use axum::extract::{DefaultBodyLimit, Request};
 use axum::http::{Method, Uri};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use axum::{Router, routing};
-use pooka_agent::Runs;
+use axum::{Extension, Router, routing};
+use pooka_agent::{Memory, Runs};
 use pooka_catalog::Catalog;
-use pooka_core::{Problem, shorten};
+use pooka_core::{Owner, Problem, shorten};
+use pooka_knowledge::Knowledge;
 use pooka_models::Models;
 use pooka_store::Store;
 use utoipa_axum::router::OpenApiRouter;
@@ -29,6 +33,8 @@ pub use native::keys::{KeyInfo, NewKey};
 pub struct Server {
     pub catalog: Arc<Catalog>,
     pub models: Arc<Models>,
+    pub knowledge: Arc<Knowledge>,
+    pub memory: Arc<Memory>,
     pub runs: Arc<Runs>,
     pub allowed_origins: Vec<access::PageOrigin>,
     /// Set once a key is seen, and from the start where local mode is never allowed.
@@ -38,25 +44,36 @@ pub struct Server {
 type App = Arc<Server>;
 
 impl Server {
-    pub fn into_router(self) -> Router {
-        let app = Arc::new(self);
+    pub fn router(self: &Arc<Self>) -> Router {
         let routes = OpenApiRouter::new()
             .merge(native::serving())
             .merge(native::managing().layer(middleware::from_fn(to_completion)))
             .merge(openai::routes());
         let (router, document) = routes.split_for_parts();
         let document = bytes::Bytes::from(openapi::finish(document));
-        router
-            .route(
-                "/openapi.json",
-                routing::get(async || ([("content-type", "application/json")], document)),
-            )
+        let document = routing::get(async || ([("content-type", "application/json")], document));
+        self.guarded(
+            router
+                .route("/openapi.json", document)
+                .route("/mcp", routing::any(mcp::serve))
+                .merge(compat::routes()),
+        )
+    }
+
+    /// For clients that send no key: the older systems' routes alone, as a service of this user's namespace.
+    pub fn service_router(self: &Arc<Self>, user: Owner) -> Router {
+        let routes = compat::routes().route("/health", routing::get(native::health));
+        self.guarded(routes).layer(Extension(access::ServiceListener(user)))
+    }
+
+    fn guarded(self: &Arc<Self>, routes: Router<App>) -> Router {
+        routes
             .fallback(no_route)
             .method_not_allowed_fallback(no_method)
             // Each route reads its body under its own limit.
             .layer(DefaultBodyLimit::disable())
-            .layer(middleware::from_fn_with_state(app.clone(), access::guard))
-            .with_state(app)
+            .layer(middleware::from_fn_with_state(self.clone(), access::guard))
+            .with_state(self.clone())
     }
 
     fn store(&self) -> &Store {

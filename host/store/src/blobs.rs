@@ -50,14 +50,23 @@ impl Blobs {
         BlobWriter(writer.with_max_concurrency(2))
     }
 
-    pub async fn read(&self, key: &str, range: Option<Range<u64>>) -> Result<BoxStream<'static, Result<Bytes>>> {
+    pub async fn read(
+        &self,
+        key: &str,
+        range: Option<Range<u64>>,
+    ) -> Result<BoxStream<'static, Result<Bytes>>> {
         let found = self.0.get_opts(&keyed(key), GetOptions::new().with_range(range)).await?;
         Ok(match found.payload {
             GetResultPayload::File(mut file, _) => {
                 use std::io::{Seek, SeekFrom};
                 file.seek(SeekFrom::Start(found.range.start)).map_err(Error::new)?;
-                let part = tokio::io::AsyncReadExt::take(tokio::fs::File::from_std(file), found.range.end - found.range.start);
-                tokio_util::io::ReaderStream::with_capacity(part, READ_BYTES).map_err(Error::new).boxed()
+                let part = tokio::io::AsyncReadExt::take(
+                    tokio::fs::File::from_std(file),
+                    found.range.end - found.range.start,
+                );
+                tokio_util::io::ReaderStream::with_capacity(part, READ_BYTES)
+                    .map_err(Error::new)
+                    .boxed()
             }
             GetResultPayload::Stream(stream) => stream.err_into().boxed(),
         })

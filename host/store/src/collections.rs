@@ -52,12 +52,18 @@ impl Store {
 
     /// In order of name, with [`RECALL`] first.
     pub async fn collections(&self, owner: &Owner) -> Result<Vec<Collection>> {
-        let select = query("SELECT * FROM collections WHERE owner = $1 ORDER BY name").bind(owner.as_str());
+        let select =
+            query("SELECT * FROM collections WHERE owner = $1 ORDER BY name").bind(owner.as_str());
         select.fetch_all(&self.reader).await?.into_iter().map(collection).collect()
     }
 
     /// Gives the one that exists, if one does.
-    pub async fn create_collection(&self, owner: &Owner, name: &str, settings: &Value) -> Result<Collection> {
+    pub async fn create_collection(
+        &self,
+        owner: &Owner,
+        name: &str,
+        settings: &Value,
+    ) -> Result<Collection> {
         let random = Digest::of(pooka_core::ids::new_id("collection"));
         let mut rows = query(
             "INSERT INTO collections (id, owner, name, settings, embedder, dimensions, next_number,
@@ -75,9 +81,15 @@ impl Store {
         collection(rows.pop().ok_or(sqlx::Error::RowNotFound)?)
     }
 
-    pub async fn set_collection_settings(&self, id: i64, settings: &Value, jobs: &[Job]) -> Result<()> {
+    pub async fn set_collection_settings(
+        &self,
+        id: i64,
+        settings: &Value,
+        jobs: &[Job],
+    ) -> Result<()> {
         let mut transaction = self.writer.begin().await?;
-        let update = query("UPDATE collections SET settings = $2 WHERE id = $1");
+        let update =
+            query("UPDATE collections SET settings = $2, embedding_error = NULL WHERE id = $1");
         update.bind(id).bind(settings.to_string()).execute(&mut *transaction).await?;
         self.commit_with(transaction, jobs).await
     }
@@ -89,7 +101,11 @@ impl Store {
              FROM segments WHERE collection = $1 AND state = 'live'",
         );
         let row = select.bind(id).fetch_one(&self.reader).await?;
-        Ok(Totals { sources: row.try_get(0)?, passages: row.try_get(1)?, embedded: row.try_get(2)? })
+        Ok(Totals {
+            sources: row.try_get(0)?,
+            passages: row.try_get(1)?,
+            embedded: row.try_get(2)?,
+        })
     }
 
     /// Empties it at once, as far as a search can tell, and then deletes it a little at a time.
@@ -113,13 +129,26 @@ impl Store {
     }
 }
 
-pub(crate) async fn find(connection: &mut AnyConnection, owner: &Owner, name: &str) -> Result<Option<Collection>> {
+pub(crate) async fn find(
+    connection: &mut AnyConnection,
+    owner: &Owner,
+    name: &str,
+) -> Result<Option<Collection>> {
     let select = query("SELECT * FROM collections WHERE owner = $1 AND name = $2");
-    select.bind(owner.as_str()).bind(name).fetch_optional(connection).await?.map(collection).transpose()
+    select
+        .bind(owner.as_str())
+        .bind(name)
+        .fetch_optional(connection)
+        .await?
+        .map(collection)
+        .transpose()
 }
 
 /// Gives the collection with its new version, unless it is gone.
-pub(crate) async fn raise_version(connection: &mut AnyConnection, id: i64) -> Result<Option<Collection>> {
+pub(crate) async fn raise_version(
+    connection: &mut AnyConnection,
+    id: i64,
+) -> Result<Option<Collection>> {
     let update = query("UPDATE collections SET version = version + 1 WHERE id = $1 RETURNING *");
     update.bind(id).fetch_all(connection).await?.pop().map(collection).transpose()
 }

@@ -37,7 +37,12 @@ impl Store {
     }
 
     /// Most recently active first, starting after the one with this `updated_at` and id.
-    pub async fn conversations(&self, owner: &Owner, after: Option<(i64, &str)>, limit: u32) -> Result<Vec<Conversation>> {
+    pub async fn conversations(
+        &self,
+        owner: &Owner,
+        after: Option<(i64, &str)>,
+        limit: u32,
+    ) -> Result<Vec<Conversation>> {
         let (updated_at, id) = after.unwrap_or((i64::MAX, ""));
         let rows = query(
             "SELECT * FROM conversations WHERE owner = $1 AND (updated_at, id) < ($2, $3)
@@ -52,7 +57,12 @@ impl Store {
         rows.into_iter().map(conversation).collect()
     }
 
-    pub async fn rename_conversation(&self, owner: &Owner, id: &str, title: &str) -> Result<Option<Conversation>> {
+    pub async fn rename_conversation(
+        &self,
+        owner: &Owner,
+        id: &str,
+        title: &str,
+    ) -> Result<Option<Conversation>> {
         let update = query("UPDATE conversations SET title = $3 WHERE owner = $1 AND id = $2");
         update.bind(owner.as_str()).bind(id).bind(title).execute(&self.writer).await?;
         self.conversation(owner, id).await
@@ -66,12 +76,18 @@ impl Store {
 
     /// How many of a user's conversations have an agent of their own.
     pub async fn switched_conversations(&self, owner: &Owner) -> Result<i64> {
-        let count = query("SELECT COUNT(*) FROM conversations WHERE owner = $1 AND agent IS NOT NULL");
+        let count =
+            query("SELECT COUNT(*) FROM conversations WHERE owner = $1 AND agent IS NOT NULL");
         Ok(count.bind(owner.as_str()).fetch_one(&self.reader).await?.try_get(0)?)
     }
 
     /// Does nothing if it has been given a title, or been deleted, since it was read.
-    pub async fn suggest_title(&self, owner: &Owner, read: &Conversation, title: &str) -> Result<()> {
+    pub async fn suggest_title(
+        &self,
+        owner: &Owner,
+        read: &Conversation,
+        title: &str,
+    ) -> Result<()> {
         let update = query(
             "UPDATE conversations SET title = $4
              WHERE owner = $1 AND id = $2 AND created_at = $3 AND title IS NULL",
@@ -81,7 +97,13 @@ impl Store {
     }
 
     /// Does nothing if its summary has moved on, or it has been deleted, since it was read.
-    pub async fn extend_summary(&self, owner: &Owner, read: &Conversation, summary: &str, before: i64) -> Result<()> {
+    pub async fn extend_summary(
+        &self,
+        owner: &Owner,
+        read: &Conversation,
+        summary: &str,
+        before: i64,
+    ) -> Result<()> {
         query(
             "UPDATE conversations SET summary = $5, summarized_before = $6
              WHERE owner = $1 AND id = $2 AND created_at = $3 AND summarized_before = $4",
@@ -118,10 +140,17 @@ impl Store {
             "DELETE FROM conversations WHERE owner = $1 AND id = $2",
             "DELETE FROM conversations WHERE owner = $1 AND parent = $2",
         ] {
-            deleted += query(delete).bind(owner.as_str()).bind(id).execute(&mut *transaction).await?.rows_affected();
+            deleted += query(delete)
+                .bind(owner.as_str())
+                .bind(id)
+                .execute(&mut *transaction)
+                .await?
+                .rows_affected();
         }
         let mut jobs = Vec::new();
-        if let Some(recall) = collections::find(&mut transaction, owner, collections::RECALL).await? {
+        if let Some(recall) =
+            collections::find(&mut transaction, owner, collections::RECALL).await?
+        {
             segments::retire(&mut transaction, recall.id, id, None).await?;
             jobs.push(recall.job(segments::PURGE));
         }
@@ -131,7 +160,12 @@ impl Store {
 }
 
 /// Creates a conversation, or marks it as active now.
-pub(crate) async fn touch(connection: &mut AnyConnection, owner: &Owner, id: &str, joining: Joining<'_>) -> Result<Conversation> {
+pub(crate) async fn touch(
+    connection: &mut AnyConnection,
+    owner: &Owner,
+    id: &str,
+    joining: Joining<'_>,
+) -> Result<Conversation> {
     let mut rows = query(
         "INSERT INTO conversations (owner, id, created_at, updated_at, agent, parent)
          VALUES ($1, $2, $3, $3, $4, $5) ON CONFLICT (owner, id)

@@ -83,14 +83,24 @@ impl Store {
 
     /// Replaces `before` by `after`, adds to the history by key, and marks `extracted` as done, all
     /// or nothing. False when the facts or those messages have changed since they were read.
-    pub async fn change_facts(&self, owner: &Owner, before: &Facts, after: &[Fact], ended: &[(String, Past)], extracted: &[StoredMessage]) -> Result<bool> {
+    pub async fn change_facts(
+        &self,
+        owner: &Owner,
+        before: &Facts,
+        after: &[Fact],
+        ended: &[(String, Past)],
+        extracted: &[StoredMessage],
+    ) -> Result<bool> {
         let mut transaction = self.writer.begin().await?;
         let raise = query(
             "INSERT INTO fact_versions (owner, version) VALUES ($1, 1) ON CONFLICT (owner)
              DO UPDATE SET version = fact_versions.version + 1 RETURNING version",
         );
-        let version: i64 = raise.bind(owner.as_str()).fetch_one(&mut *transaction).await?.try_get(0)?;
-        if version != before.version + 1 || !mark_done(&mut transaction, owner, extracted, Chore::Extract).await? {
+        let version: i64 =
+            raise.bind(owner.as_str()).fetch_one(&mut *transaction).await?.try_get(0)?;
+        if version != before.version + 1
+            || !mark_done(&mut transaction, owner, extracted, Chore::Extract).await?
+        {
             return Ok(false);
         }
         for gone in before.all.iter().filter(|fact| !after.contains(fact)) {
@@ -99,7 +109,8 @@ impl Store {
         }
         for new in after.iter().filter(|fact| !before.all.contains(fact)) {
             let insert = query("INSERT INTO facts (owner, id, body) VALUES ($1, $2, $3)");
-            let insert = insert.bind(owner.as_str()).bind(&new.id).bind(serde_json::to_string(new)?);
+            let insert =
+                insert.bind(owner.as_str()).bind(&new.id).bind(serde_json::to_string(new)?);
             insert.execute(&mut *transaction).await?;
         }
         for (key, past) in ended {

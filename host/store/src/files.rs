@@ -47,20 +47,30 @@ impl Store {
     /// Gives a key to write under, and how many bytes the owner has already.
     pub async fn begin_blob(&self, owner: &Owner) -> Result<(String, u64)> {
         let key = new_id("blob");
-        let insert = query("INSERT INTO blobs (key, owner, size, writing_until) VALUES ($1, $2, 0, $3)");
-        insert.bind(&key).bind(owner.as_str()).bind(now_millis() + WRITING_MILLIS).execute(&self.writer).await?;
+        let insert =
+            query("INSERT INTO blobs (key, owner, size, writing_until) VALUES ($1, $2, 0, $3)");
+        insert
+            .bind(&key)
+            .bind(owner.as_str())
+            .bind(now_millis() + WRITING_MILLIS)
+            .execute(&self.writer)
+            .await?;
         Ok((key, self.blob_bytes(owner).await?))
     }
 
     pub async fn blob_bytes(&self, owner: &Owner) -> Result<u64> {
-        let sum = query("SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM blobs WHERE owner = $1");
+        let sum =
+            query("SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM blobs WHERE owner = $1");
         Ok(sum.bind(owner.as_str()).fetch_one(&self.reader).await?.try_get::<i64, _>(0)? as u64)
     }
 
     /// Leaves a blob to the next sweep, unless something refers to it.
     pub async fn release_blob(&self, key: &str) -> Result<()> {
         let mut transaction = self.writer.begin().await?;
-        query("UPDATE blobs SET writing_until = 0 WHERE key = $1").bind(key).execute(&mut *transaction).await?;
+        query("UPDATE blobs SET writing_until = 0 WHERE key = $1")
+            .bind(key)
+            .execute(&mut *transaction)
+            .await?;
         self.commit_with(transaction, &[sweep_job()]).await
     }
 
@@ -68,7 +78,10 @@ impl Store {
     /// holds, in case the caller does not get to delete them.
     pub async fn sweep_blobs(&self, now: i64) -> Result<Vec<String>> {
         let mut transaction = self.writer.begin().await?;
-        query("DELETE FROM uploads WHERE expires_at < $1").bind(now).execute(&mut *transaction).await?;
+        query("DELETE FROM uploads WHERE expires_at < $1")
+            .bind(now)
+            .execute(&mut *transaction)
+            .await?;
         let delete = query(
             "DELETE FROM blobs WHERE key IN (SELECT key FROM blobs b WHERE writing_until < $1
                 AND NOT EXISTS (SELECT 1 FROM files WHERE blob_key = b.key)
@@ -79,7 +92,8 @@ impl Store {
         );
         let rows = delete.bind(now).bind(SWEPT_AT_ONCE).fetch_all(&mut *transaction).await?;
         let keys = rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<String>, _>>()?;
-        let job = (!keys.is_empty()).then(|| Job::new(&Owner::server(), DELETE, keys.clone().into()));
+        let job =
+            (!keys.is_empty()).then(|| Job::new(&Owner::server(), DELETE, keys.clone().into()));
         self.commit_with(transaction, job.as_slice()).await?;
         Ok(keys)
     }
@@ -93,27 +107,39 @@ impl Store {
 
     pub async fn file(&self, owner: &Owner, id: &str) -> Result<Option<File>> {
         let select = query("SELECT * FROM files WHERE owner = $1 AND id = $2");
-        select.bind(owner.as_str()).bind(id).fetch_optional(&self.reader).await?.map(file).transpose()
+        select
+            .bind(owner.as_str())
+            .bind(id)
+            .fetch_optional(&self.reader)
+            .await?
+            .map(file)
+            .transpose()
     }
 
     /// The owner's files with this size, and this SHA-256 or MD5.
     pub async fn files_like(&self, owner: &Owner, size: u64, checksum: &str) -> Result<Vec<File>> {
-        let select = query("SELECT * FROM files WHERE owner = $1 AND size = $2 AND (sha256 = $3 OR md5 = $3)");
+        let select = query(
+            "SELECT * FROM files WHERE owner = $1 AND size = $2 AND (sha256 = $3 OR md5 = $3)",
+        );
         let select = select.bind(owner.as_str()).bind(size as i64).bind(checksum);
         select.fetch_all(&self.reader).await?.into_iter().map(file).collect()
     }
 
     /// Newest first, starting after the id `after`.
     pub async fn files(&self, owner: &Owner, after: Option<&str>, limit: u32) -> Result<Vec<File>> {
-        let select = query("SELECT * FROM files WHERE owner = $1 AND ($2 = '' OR id < $2) ORDER BY id DESC LIMIT $3");
-        let select = select.bind(owner.as_str()).bind(after.unwrap_or_default()).bind(i64::from(limit));
+        let select = query(
+            "SELECT * FROM files WHERE owner = $1 AND ($2 = '' OR id < $2) ORDER BY id DESC LIMIT $3",
+        );
+        let select =
+            select.bind(owner.as_str()).bind(after.unwrap_or_default()).bind(i64::from(limit));
         select.fetch_all(&self.reader).await?.into_iter().map(file).collect()
     }
 
     /// False when there is no such file.
     pub async fn delete_file(&self, owner: &Owner, id: &str) -> Result<bool> {
         let mut transaction = self.writer.begin().await?;
-        let delete = query("DELETE FROM files WHERE owner = $1 AND id = $2").bind(owner.as_str()).bind(id);
+        let delete =
+            query("DELETE FROM files WHERE owner = $1 AND id = $2").bind(owner.as_str()).bind(id);
         let deleted = delete.execute(&mut *transaction).await?.rows_affected() > 0;
         self.commit_with(transaction, &[sweep_job()]).await.map(|()| deleted)
     }

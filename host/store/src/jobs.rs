@@ -69,7 +69,8 @@ impl Job {
 
     /// A job of which there is only ever one for this owner, kind and payload.
     pub fn single(owner: &Owner, kind: &str, payload: Value) -> Self {
-        let id = format!("job_{}", &Digest::of(format!("{owner}\n{kind}\n{payload}")).as_str()[..32]);
+        let id =
+            format!("job_{}", &Digest::of(format!("{owner}\n{kind}\n{payload}")).as_str()[..32]);
         Self { id, ..Self::new(owner, kind, payload) }
     }
 
@@ -130,7 +131,11 @@ impl Store {
     }
 
     /// Commits a change together with the jobs that it causes.
-    pub(crate) async fn commit_with(&self, mut transaction: Transaction<'_, Any>, jobs: &[Job]) -> Result<()> {
+    pub(crate) async fn commit_with(
+        &self,
+        mut transaction: Transaction<'_, Any>,
+        jobs: &[Job],
+    ) -> Result<()> {
         for job in jobs {
             enqueue(&mut transaction, job).await?;
         }
@@ -174,7 +179,11 @@ impl Store {
         Ok(())
     }
 
-    async fn run_job(&self, job: &Job, worker: Arc<dyn Worker>) -> Result<Option<Duration>, Problem> {
+    async fn run_job(
+        &self,
+        job: &Job,
+        worker: Arc<dyn Worker>,
+    ) -> Result<Option<Duration>, Problem> {
         if job.attempts > MAX_ATTEMPTS {
             return Err(Problem::new(503, "interrupted", "the server stopped during every try"));
         }
@@ -218,11 +227,16 @@ impl Store {
         Ok(update.execute(&self.writer).await?.rows_affected() > 0)
     }
 
-    pub async fn end_job(&self, job: &Job, outcome: Result<Option<Duration>, Problem>) -> Result<()> {
+    pub async fn end_job(
+        &self,
+        job: &Job,
+        outcome: Result<Option<Duration>, Problem>,
+    ) -> Result<()> {
         let at = |delay: Duration| now_millis() + delay.as_millis() as i64;
         let update = match outcome {
             Ok(delay) => {
-                let delete = query("DELETE FROM jobs WHERE id = $1 AND fence = $2 AND again_at IS NULL");
+                let delete =
+                    query("DELETE FROM jobs WHERE id = $1 AND fence = $2 AND again_at IS NULL");
                 let delete = delete.bind(&job.id).bind(job.fence);
                 if delay.is_none() && delete.execute(&self.writer).await?.rows_affected() > 0 {
                     return Ok(());

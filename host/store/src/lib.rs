@@ -87,7 +87,13 @@ impl Store {
         );
         Migrator::with_migrations(vec![initial]).run(&writer).await?;
         let is_postgres = matches!(database, Database::Postgres(_));
-        Ok(Self { writer, reader, secret_key: Arc::new(secret_key), job_arrived: Arc::default(), is_postgres })
+        Ok(Self {
+            writer,
+            reader,
+            secret_key: Arc::new(secret_key),
+            job_arrived: Arc::default(),
+            is_postgres,
+        })
     }
 
     pub fn secret_key(&self) -> &SecretKey {

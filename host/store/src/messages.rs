@@ -57,7 +57,12 @@ pub struct Unextracted {
 
 impl Store {
     /// Oldest first.
-    pub async fn messages(&self, owner: &Owner, conversation_id: &str, window: MessageWindow) -> Result<Vec<StoredMessage>> {
+    pub async fn messages(
+        &self,
+        owner: &Owner,
+        conversation_id: &str,
+        window: MessageWindow,
+    ) -> Result<Vec<StoredMessage>> {
         let rows = query(
             "SELECT * FROM messages WHERE owner = $1 AND conversation_id = $2
              AND position >= $3 AND position < $4 AND spoken >= $5 ORDER BY position DESC LIMIT $6",
@@ -88,7 +93,13 @@ impl Store {
     }
 
     /// Makes a conversation of them, and gives their ids.
-    pub async fn import_messages(&self, owner: &Owner, conversation_id: &str, messages: &[NewMessage<'_>], jobs: &[Job]) -> Result<Vec<String>> {
+    pub async fn import_messages(
+        &self,
+        owner: &Owner,
+        conversation_id: &str,
+        messages: &[NewMessage<'_>],
+        jobs: &[Job],
+    ) -> Result<Vec<String>> {
         let mut transaction = self.writer.begin().await?;
         touch(&mut transaction, owner, conversation_id, Joining::default()).await?;
         let mut ids = Vec::new();
@@ -100,7 +111,11 @@ impl Store {
     }
 
     /// Oldest first, across a user's conversations.
-    pub async fn unextracted_messages(&self, owner: &Owner, limit: u32) -> Result<Vec<Unextracted>> {
+    pub async fn unextracted_messages(
+        &self,
+        owner: &Owner,
+        limit: u32,
+    ) -> Result<Vec<Unextracted>> {
         let rows = query(
             "SELECT m.*, c.window_start, c.ended_at, c.updated_at FROM messages m
              JOIN conversations c ON c.owner = m.owner AND c.id = m.conversation_id
@@ -120,7 +135,11 @@ impl Store {
     }
 
     /// The next that recall lacks, all of one conversation and in order.
-    pub async fn unindexed_messages(&self, owner: &Owner, limit: u32) -> Result<Vec<StoredMessage>> {
+    pub async fn unindexed_messages(
+        &self,
+        owner: &Owner,
+        limit: u32,
+    ) -> Result<Vec<StoredMessage>> {
         let rows = query(
             "SELECT * FROM messages WHERE owner = $1 AND to_index = 1 AND conversation_id = (
                 SELECT conversation_id FROM messages WHERE owner = $1 AND to_index = 1
@@ -133,7 +152,12 @@ impl Store {
 }
 
 /// Gives the message's id and position.
-pub(crate) async fn append(connection: &mut AnyConnection, owner: &Owner, conversation_id: &str, new: NewMessage<'_>) -> Result<(String, i64)> {
+pub(crate) async fn append(
+    connection: &mut AnyConnection,
+    owner: &Owner,
+    conversation_id: &str,
+    new: NewMessage<'_>,
+) -> Result<(String, i64)> {
     let role = new.message.role;
     let spoken = match role {
         Role::Tool => false,
@@ -170,7 +194,12 @@ pub(crate) enum Chore {
 
 /// Marks a chore as done for all of these messages. False if any is gone or was done already, and
 /// then the transaction must not commit.
-pub(crate) async fn mark_done(connection: &mut AnyConnection, owner: &Owner, messages: &[StoredMessage], chore: Chore) -> Result<bool> {
+pub(crate) async fn mark_done(
+    connection: &mut AnyConnection,
+    owner: &Owner,
+    messages: &[StoredMessage],
+    chore: Chore,
+) -> Result<bool> {
     let flag = match chore {
         Chore::Extract => "to_extract",
         Chore::Index => "to_index",
@@ -184,7 +213,11 @@ pub(crate) async fn mark_done(connection: &mut AnyConnection, owner: &Owner, mes
             number_list(group.iter().map(|stored| stored.position))
         ));
         let first = &group[0];
-        let update = update.bind(owner.as_str()).bind(&first.conversation_id).bind(first.position).bind(&first.id);
+        let update = update
+            .bind(owner.as_str())
+            .bind(&first.conversation_id)
+            .bind(first.position)
+            .bind(&first.id);
         if update.execute(&mut *connection).await?.rows_affected() != group.len() as u64 {
             return Ok(false);
         }

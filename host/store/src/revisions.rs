@@ -58,11 +58,19 @@ macro_rules! select_revisions {
 
 impl Store {
     /// Drops earlier revisions of its name that never got indexed.
-    pub async fn add_revision(&self, base: &Collection, revision: &Revision, job: Job) -> Result<()> {
+    pub async fn add_revision(
+        &self,
+        base: &Collection,
+        revision: &Revision,
+        job: Job,
+    ) -> Result<()> {
         let mut transaction = self.writer.begin().await?;
         raise_version(&mut transaction, base.id).await?;
-        let delete = query("DELETE FROM revisions WHERE collection = $1 AND name = $2 AND state <> 'indexed' RETURNING id");
-        let dropped = delete.bind(base.id).bind(&revision.name).fetch_all(&mut *transaction).await?;
+        let delete = query(
+            "DELETE FROM revisions WHERE collection = $1 AND name = $2 AND state <> 'indexed' RETURNING id",
+        );
+        let dropped =
+            delete.bind(base.id).bind(&revision.name).fetch_all(&mut *transaction).await?;
         let mut jobs = retire_all(&mut transaction, base, &dropped).await?;
         files::keep(&mut transaction, &revision.blob).await?;
         query(
@@ -87,33 +95,67 @@ impl Store {
 
     /// Makes a staged segment the revision's, in place of what its name stood for. False when the
     /// revision was deleted meanwhile.
-    pub async fn publish_revision(&self, base: &Collection, revision: &Revision, segment: i64, images: &[(String, Blob)], mut jobs: Vec<Job>) -> Result<bool> {
+    pub async fn publish_revision(
+        &self,
+        base: &Collection,
+        revision: &Revision,
+        segment: i64,
+        images: &[(String, Blob)],
+        mut jobs: Vec<Job>,
+    ) -> Result<bool> {
         let mut transaction = self.writer.begin().await?;
         let is_published = segments::publish(&mut transaction, base.id, segment).await?;
         let update = query("UPDATE revisions SET state = 'indexed', report = $2 WHERE id = $1");
-        let updated = update.bind(&revision.id).bind(revision.report.to_string()).execute(&mut *transaction).await?;
+        let updated = update
+            .bind(&revision.id)
+            .bind(revision.report.to_string())
+            .execute(&mut *transaction)
+            .await?;
         if !is_published || updated.rows_affected() == 0 {
             return Ok(false);
         }
-        let delete = query("DELETE FROM revisions WHERE collection = $1 AND name = $2 AND id < $3 RETURNING id");
-        let replaced = delete.bind(base.id).bind(&revision.name).bind(&revision.id).fetch_all(&mut *transaction).await?;
+        let delete = query(
+            "DELETE FROM revisions WHERE collection = $1 AND name = $2 AND id < $3 RETURNING id",
+        );
+        let replaced = delete
+            .bind(base.id)
+            .bind(&revision.name)
+            .bind(&revision.id)
+            .fetch_all(&mut *transaction)
+            .await?;
         jobs.extend(retire_all(&mut transaction, base, &replaced).await?);
         if segments::retire(&mut transaction, base.id, &revision.id, Some(segment)).await? {
             jobs.extend([base.job(segments::PURGE), files::sweep_job()]);
         }
-        query("DELETE FROM revision_images WHERE revision = $1").bind(&revision.id).execute(&mut *transaction).await?;
+        query("DELETE FROM revision_images WHERE revision = $1")
+            .bind(&revision.id)
+            .execute(&mut *transaction)
+            .await?;
         for ((media_type, blob), number) in images.iter().zip(0_i64..) {
             files::keep(&mut transaction, blob).await?;
-            let insert = query("INSERT INTO revision_images (revision, number, media_type, blob_key) VALUES ($1, $2, $3, $4)");
-            insert.bind(&revision.id).bind(number).bind(media_type).bind(&blob.key).execute(&mut *transaction).await?;
+            let insert = query(
+                "INSERT INTO revision_images (revision, number, media_type, blob_key) VALUES ($1, $2, $3, $4)",
+            );
+            insert
+                .bind(&revision.id)
+                .bind(number)
+                .bind(media_type)
+                .bind(&blob.key)
+                .execute(&mut *transaction)
+                .await?;
         }
-        query("UPDATE collections SET embedding_error = NULL WHERE id = $1").bind(base.id).execute(&mut *transaction).await?;
+        query("UPDATE collections SET embedding_error = NULL WHERE id = $1")
+            .bind(base.id)
+            .execute(&mut *transaction)
+            .await?;
         self.commit_with(transaction, &jobs).await.map(|()| true)
     }
 
     /// One that is indexed already stays so.
     pub async fn fail_revision(&self, id: &str, report: &Value) -> Result<()> {
-        let update = query("UPDATE revisions SET state = 'failed', report = $2 WHERE id = $1 AND state <> 'indexed'");
+        let update = query(
+            "UPDATE revisions SET state = 'failed', report = $2 WHERE id = $1 AND state <> 'indexed'",
+        );
         Ok(update.bind(id).bind(report.to_string()).execute(&self.writer).await.map(drop)?)
     }
 
@@ -121,7 +163,9 @@ impl Store {
     pub async fn delete_revisions(&self, base: &Collection, id_or_name: &str) -> Result<()> {
         let mut transaction = self.writer.begin().await?;
         let retired = segments::retire(&mut transaction, base.id, id_or_name, None).await?;
-        let delete = query("DELETE FROM revisions WHERE collection = $1 AND (id = $2 OR name = $2) RETURNING id");
+        let delete = query(
+            "DELETE FROM revisions WHERE collection = $1 AND (id = $2 OR name = $2) RETURNING id",
+        );
         let deleted = delete.bind(base.id).bind(id_or_name).fetch_all(&mut *transaction).await?;
         let mut jobs = retire_all(&mut transaction, base, &deleted).await?;
         jobs.extend(retired.then(|| base.job(segments::PURGE)));
@@ -142,21 +186,42 @@ impl Store {
     }
 
     /// In order of name and id, starting after that pair.
-    pub async fn revisions(&self, base: &Collection, after: (&str, &str), limit: u32) -> Result<Vec<Revision>> {
-        let select = select_revisions!("WHERE r.collection = $1 AND (r.name, r.id) > ($2, $3) ORDER BY r.name, r.id LIMIT $4");
-        let rows = select.bind(base.id).bind(after.0).bind(after.1).bind(i64::from(limit)).fetch_all(&self.reader).await?;
+    pub async fn revisions(
+        &self,
+        base: &Collection,
+        after: (&str, &str),
+        limit: u32,
+    ) -> Result<Vec<Revision>> {
+        let select = select_revisions!(
+            "WHERE r.collection = $1 AND (r.name, r.id) > ($2, $3) ORDER BY r.name, r.id LIMIT $4"
+        );
+        let rows = select
+            .bind(base.id)
+            .bind(after.0)
+            .bind(after.1)
+            .bind(i64::from(limit))
+            .fetch_all(&self.reader)
+            .await?;
         rows.iter().map(|row| self.read_revision(base, row)).collect()
     }
 
     pub async fn queued_revisions(&self, base: &Collection) -> Result<i64> {
-        let count = query("SELECT COUNT(*) FROM revisions WHERE collection = $1 AND state = 'queued'");
+        let count =
+            query("SELECT COUNT(*) FROM revisions WHERE collection = $1 AND state = 'queued'");
         Ok(count.bind(base.id).fetch_one(&self.reader).await?.try_get(0)?)
     }
 
     /// Its media type and blob key.
-    pub async fn revision_image(&self, revision: &Revision, number: u32) -> Result<Option<(String, String)>> {
-        let select = query("SELECT media_type, blob_key FROM revision_images WHERE revision = $1 AND number = $2");
-        let row = select.bind(&revision.id).bind(i64::from(number)).fetch_optional(&self.reader).await?;
+    pub async fn revision_image(
+        &self,
+        revision: &Revision,
+        number: u32,
+    ) -> Result<Option<(String, String)>> {
+        let select = query(
+            "SELECT media_type, blob_key FROM revision_images WHERE revision = $1 AND number = $2",
+        );
+        let row =
+            select.bind(&revision.id).bind(i64::from(number)).fetch_optional(&self.reader).await?;
         row.map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).transpose()
     }
 
@@ -178,9 +243,17 @@ impl Store {
 }
 
 /// Hides the passages of deleted revisions, and gives the jobs that clean up after them.
-async fn retire_all(connection: &mut AnyConnection, base: &Collection, deleted: &[AnyRow]) -> Result<Vec<Job>> {
+async fn retire_all(
+    connection: &mut AnyConnection,
+    base: &Collection,
+    deleted: &[AnyRow],
+) -> Result<Vec<Job>> {
     for row in deleted {
         segments::retire(connection, base.id, &row.try_get::<String, _>(0)?, None).await?;
     }
-    Ok(if deleted.is_empty() { Vec::new() } else { vec![base.job(segments::PURGE), files::sweep_job()] })
+    Ok(if deleted.is_empty() {
+        Vec::new()
+    } else {
+        vec![base.job(segments::PURGE), files::sweep_job()]
+    })
 }

@@ -132,9 +132,15 @@ impl Store {
     /// Stores a run with its first step, and gives its conversation and the position of that step's
     /// last message. Gives `None`, and stores nothing, when the conversation is busy or the
     /// idempotency key is taken.
-    pub async fn begin_run(&self, run: &Run, step: Step<'_>, joining: Joining<'_>) -> Result<Option<(Conversation, i64)>> {
+    pub async fn begin_run(
+        &self,
+        run: &Run,
+        step: Step<'_>,
+        joining: Joining<'_>,
+    ) -> Result<Option<(Conversation, i64)>> {
         let mut transaction = self.writer.begin().await?;
-        let conversation = touch(&mut transaction, &run.owner, &run.conversation_id, joining).await?;
+        let conversation =
+            touch(&mut transaction, &run.owner, &run.conversation_id, joining).await?;
         let inserted = query(
             "INSERT INTO runs (id, owner, conversation_id, parent_id, status, plan, outcome,
                 idempotency_key, request_digest, node, lease_until, fence, created_at)
@@ -241,7 +247,11 @@ impl Store {
     }
 
     /// The runs that hold a user's conversations, or one of them.
-    pub async fn holding_runs(&self, owner: &Owner, conversation_id: Option<&str>) -> Result<Vec<Run>> {
+    pub async fn holding_runs(
+        &self,
+        owner: &Owner,
+        conversation_id: Option<&str>,
+    ) -> Result<Vec<Run>> {
         let select = query(
             "SELECT * FROM runs WHERE owner = $1 AND status IN ('running', 'waiting')
              AND ($2 = '' OR conversation_id = $2) ORDER BY id",
@@ -289,7 +299,14 @@ async fn write_step(connection: &mut AnyConnection, run: &Run, step: Step<'_>) -
     for (index, message) in step.messages.iter().enumerate() {
         // History that a client brings comes again with each of its requests.
         let remembered = remembered && index + 1 == step.messages.len();
-        let new = NewMessage { message, run_id: Some(&run.id), speaker: None, created_at: now_millis(), to_extract: remembered, to_index: remembered };
+        let new = NewMessage {
+            message,
+            run_id: Some(&run.id),
+            speaker: None,
+            created_at: now_millis(),
+            to_extract: remembered,
+            to_index: remembered,
+        };
         position = append(connection, &run.owner, &run.conversation_id, new).await?.1;
     }
     if let Some(start) = step.window_start {

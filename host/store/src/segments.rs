@@ -54,11 +54,19 @@ impl Segment {
 
 impl Store {
     /// Writes passages that no search sees yet, and gives their segment. `None` if the collection is gone.
-    pub async fn stage_segment(&self, collection: i64, source: &str, passages: &[NewPassage]) -> Result<Option<i64>> {
+    pub async fn stage_segment(
+        &self,
+        collection: i64,
+        source: &str,
+        passages: &[NewPassage],
+    ) -> Result<Option<i64>> {
         let mut batches = passages.chunks(ROWS_AT_ONCE);
         let mut transaction = self.writer.begin().await?;
-        let Some(first) = open(&mut transaction, collection, source, passages.len()).await? else { return Ok(None) };
-        insert(&mut transaction, collection, first, first, batches.next().unwrap_or_default()).await?;
+        let Some(first) = open(&mut transaction, collection, source, passages.len()).await? else {
+            return Ok(None);
+        };
+        insert(&mut transaction, collection, first, first, batches.next().unwrap_or_default())
+            .await?;
         transaction.commit().await?;
         for (batch, number) in batches.zip((first..).step_by(ROWS_AT_ONCE).skip(1)) {
             insert(&mut *self.writer.acquire().await?, collection, first, number, batch).await?;
@@ -67,14 +75,22 @@ impl Store {
     }
 
     /// Adds one conversation's messages to recall. False if any of them is gone or there already.
-    pub async fn index_messages(&self, recall: &Collection, messages: &[StoredMessage], passages: &[NewPassage], jobs: &[Job]) -> Result<bool> {
+    pub async fn index_messages(
+        &self,
+        recall: &Collection,
+        messages: &[StoredMessage],
+        passages: &[NewPassage],
+        jobs: &[Job],
+    ) -> Result<bool> {
         let mut transaction = self.writer.begin().await?;
         // Before the collection's row, which is the order in which deleting a conversation locks them.
         if !mark_done(&mut transaction, &recall.owner, messages, Chore::Index).await? {
             return Ok(false);
         }
         let source = &messages[0].conversation_id;
-        let Some(first) = open(&mut transaction, recall.id, source, passages.len()).await? else { return Ok(false) };
+        let Some(first) = open(&mut transaction, recall.id, source, passages.len()).await? else {
+            return Ok(false);
+        };
         for (batch, number) in passages.chunks(ROWS_AT_ONCE).zip((first..).step_by(ROWS_AT_ONCE)) {
             insert(&mut transaction, recall.id, first, number, batch).await?;
         }
@@ -89,7 +105,14 @@ impl Store {
             "SELECT first, length, embedded FROM segments
              WHERE collection = $1 AND version > $2 AND state = 'live' ORDER BY first + 0",
         );
-        select.bind(collection).bind(version).fetch_all(&self.reader).await?.iter().map(segment).collect()
+        select
+            .bind(collection)
+            .bind(version)
+            .fetch_all(&self.reader)
+            .await?
+            .iter()
+            .map(segment)
+            .collect()
     }
 
     /// The number and terms of each passage in a range, in order.
@@ -97,12 +120,21 @@ impl Store {
         let select = query(
             "SELECT number, terms FROM passages WHERE collection = $1 AND number >= $2 AND number < $3 ORDER BY number",
         );
-        let rows = select.bind(collection).bind(numbers.start).bind(numbers.end).fetch_all(&self.reader).await?;
+        let rows = select
+            .bind(collection)
+            .bind(numbers.start)
+            .bind(numbers.end)
+            .fetch_all(&self.reader)
+            .await?;
         rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
     }
 
     /// Those of these passages that are live, in order.
-    pub async fn passages(&self, collection: i64, numbers: impl IntoIterator<Item = i64>) -> Result<Vec<StoredPassage>> {
+    pub async fn passages(
+        &self,
+        collection: i64,
+        numbers: impl IntoIterator<Item = i64>,
+    ) -> Result<Vec<StoredPassage>> {
         let select = one_off(format!(
             "SELECT p.number, p.segment, s.source, r.name, p.body FROM passages p
              JOIN segments s ON s.collection = p.collection AND s.first = p.segment
@@ -125,7 +157,9 @@ impl Store {
 
     /// Deletes dead segments, their passages, and the vectors that only those had.
     pub async fn purge(&self, collection: i64) -> Result<()> {
-        let dead = query("SELECT first, length, embedded FROM segments WHERE collection = $1 AND state = 'dead'");
+        let dead = query(
+            "SELECT first, length, embedded FROM segments WHERE collection = $1 AND state = 'dead'",
+        );
         for row in dead.bind(collection).fetch_all(&self.reader).await? {
             let segment = segment(&row)?;
             let end = segment.numbers().end;
@@ -133,10 +167,21 @@ impl Store {
                 let stop = end.min(start + ROWS_AT_ONCE as i64);
                 let mut transaction = self.writer.begin().await?;
                 // So that the embedder never counts on a vector that is being deleted.
-                query("UPDATE collections SET version = version WHERE id = $1").bind(collection).execute(&mut *transaction).await?;
-                let delete = query("DELETE FROM passages WHERE collection = $1 AND number >= $2 AND number < $3 RETURNING digest");
-                let rows = delete.bind(collection).bind(start).bind(stop).fetch_all(&mut *transaction).await?;
-                let digests = rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<i64>, _>>()?;
+                query("UPDATE collections SET version = version WHERE id = $1")
+                    .bind(collection)
+                    .execute(&mut *transaction)
+                    .await?;
+                let delete = query(
+                    "DELETE FROM passages WHERE collection = $1 AND number >= $2 AND number < $3 RETURNING digest",
+                );
+                let rows = delete
+                    .bind(collection)
+                    .bind(start)
+                    .bind(stop)
+                    .fetch_all(&mut *transaction)
+                    .await?;
+                let digests =
+                    rows.iter().map(|row| row.try_get(0)).collect::<Result<Vec<i64>, _>>()?;
                 let orphans = one_off(format!(
                     "DELETE FROM vectors WHERE collection = $1 AND digest IN ({}) AND NOT EXISTS (
                         SELECT 1 FROM passages p WHERE p.collection = $1 AND p.digest = vectors.digest)",
@@ -155,10 +200,20 @@ impl Store {
 }
 
 /// Reserves numbers for a staged segment, which must not be empty, and gives the first.
-async fn open(connection: &mut AnyConnection, collection: i64, source: &str, length: usize) -> Result<Option<i64>> {
+async fn open(
+    connection: &mut AnyConnection,
+    collection: i64,
+    source: &str,
+    length: usize,
+) -> Result<Option<i64>> {
     let length = length as i64;
-    let reserve = query("UPDATE collections SET next_number = next_number + $2 WHERE id = $1 RETURNING next_number");
-    let Some(row) = reserve.bind(collection).bind(length).fetch_all(&mut *connection).await?.pop() else { return Ok(None) };
+    let reserve = query(
+        "UPDATE collections SET next_number = next_number + $2 WHERE id = $1 RETURNING next_number",
+    );
+    let Some(row) = reserve.bind(collection).bind(length).fetch_all(&mut *connection).await?.pop()
+    else {
+        return Ok(None);
+    };
     let first = row.try_get::<i64, _>(0)? - length;
     let insert = query(
         "INSERT INTO segments (collection, first, length, source, state, embedded, version)
@@ -168,29 +223,64 @@ async fn open(connection: &mut AnyConnection, collection: i64, source: &str, len
     Ok(Some(first))
 }
 
-async fn insert(connection: &mut AnyConnection, collection: i64, segment: i64, number: i64, passages: &[NewPassage]) -> Result<()> {
-    let row = |index| format!("($1, $2, $3 + {index}, ${}, ${}, ${})", 4 + 3 * index, 5 + 3 * index, 6 + 3 * index);
+async fn insert(
+    connection: &mut AnyConnection,
+    collection: i64,
+    segment: i64,
+    number: i64,
+    passages: &[NewPassage],
+) -> Result<()> {
+    let row = |index| {
+        format!(
+            "($1, $2, $3 + {index}, ${}, ${}, ${})",
+            4 + 3 * index,
+            5 + 3 * index,
+            6 + 3 * index
+        )
+    };
     let rows = (0..passages.len()).map(row).collect::<Vec<_>>().join(",");
-    let insert = one_off(format!("INSERT INTO passages (collection, segment, number, digest, terms, body) VALUES {rows}"));
-    let insert = passages.iter().fold(insert.bind(collection).bind(segment).bind(number), |insert, passage| {
-        insert.bind(passage.digest).bind(&passage.terms).bind(&passage.body)
-    });
+    let insert = one_off(format!(
+        "INSERT INTO passages (collection, segment, number, digest, terms, body) VALUES {rows}"
+    ));
+    let insert = passages
+        .iter()
+        .fold(insert.bind(collection).bind(segment).bind(number), |insert, passage| {
+            insert.bind(passage.digest).bind(&passage.terms).bind(&passage.body)
+        });
     Ok(insert.execute(connection).await.map(drop)?)
 }
 
 /// False unless the segment was still staged.
-pub(crate) async fn publish(connection: &mut AnyConnection, collection: i64, first: i64) -> Result<bool> {
+pub(crate) async fn publish(
+    connection: &mut AnyConnection,
+    collection: i64,
+    first: i64,
+) -> Result<bool> {
     let Some(raised) = raise_version(connection, collection).await? else { return Ok(false) };
     let update = query(
         "UPDATE segments SET state = 'live', version = $3 WHERE collection = $1 AND first = $2 AND state = 'staged'",
     );
-    Ok(update.bind(collection).bind(first).bind(raised.version).execute(connection).await?.rows_affected() > 0)
+    Ok(update
+        .bind(collection)
+        .bind(first)
+        .bind(raised.version)
+        .execute(connection)
+        .await?
+        .rows_affected()
+        > 0)
 }
 
 /// Hides a source's segments, but for `kept`. True if there were any, and so a [`PURGE`] is due.
-pub(crate) async fn retire(connection: &mut AnyConnection, collection: i64, source: &str, kept: Option<i64>) -> Result<bool> {
+pub(crate) async fn retire(
+    connection: &mut AnyConnection,
+    collection: i64,
+    source: &str,
+    kept: Option<i64>,
+) -> Result<bool> {
     raise_version(connection, collection).await?;
-    let update = query("UPDATE segments SET state = 'dead' WHERE collection = $1 AND source = $2 AND first <> $3");
+    let update = query(
+        "UPDATE segments SET state = 'dead' WHERE collection = $1 AND source = $2 AND first <> $3",
+    );
     let update = update.bind(collection).bind(source).bind(kept.unwrap_or(-1));
     if update.execute(&mut *connection).await?.rows_affected() == 0 {
         return Ok(false);
@@ -200,5 +290,9 @@ pub(crate) async fn retire(connection: &mut AnyConnection, collection: i64, sour
 }
 
 pub(crate) fn segment(row: &AnyRow) -> Result<Segment> {
-    Ok(Segment { first: row.try_get("first")?, length: row.try_get("length")?, embedded: row.try_get("embedded")? })
+    Ok(Segment {
+        first: row.try_get("first")?,
+        length: row.try_get("length")?,
+        embedded: row.try_get("embedded")?,
+    })
 }

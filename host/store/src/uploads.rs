@@ -23,12 +23,26 @@ pub struct Upload {
     pub received: BTreeMap<u32, (String, u64)>,
 }
 
+impl Upload {
+    pub fn missing(&self) -> Vec<u32> {
+        (0..self.parts)
+            .filter(|number| self.file_id.is_none() && !self.received.contains_key(number))
+            .collect()
+    }
+}
+
 impl Store {
     /// Starts it afresh, with no parts, or as whole if there is a `file`.
-    pub async fn put_upload(&self, owner: &Owner, upload: &Upload, file: Option<&File>) -> Result<()> {
+    pub async fn put_upload(
+        &self,
+        owner: &Owner,
+        upload: &Upload,
+        file: Option<&File>,
+    ) -> Result<()> {
         let mut transaction = self.writer.begin().await?;
         let delete = query("DELETE FROM upload_parts WHERE owner = $1 AND upload_id = $2");
-        let dropped = delete.bind(owner.as_str()).bind(&upload.id).execute(&mut *transaction).await?;
+        let dropped =
+            delete.bind(owner.as_str()).bind(&upload.id).execute(&mut *transaction).await?;
         if let Some(file) = file {
             files::put(&mut transaction, owner, file).await?;
         }
@@ -53,10 +67,18 @@ impl Store {
 
     /// An expired one is not found.
     pub async fn upload(&self, owner: &Owner, id: &str) -> Result<Option<Upload>> {
-        let select = query("SELECT * FROM uploads WHERE owner = $1 AND id = $2 AND expires_at >= $3");
-        let row = select.bind(owner.as_str()).bind(id).bind(now_millis()).fetch_optional(&self.reader).await?;
+        let select =
+            query("SELECT * FROM uploads WHERE owner = $1 AND id = $2 AND expires_at >= $3");
+        let row = select
+            .bind(owner.as_str())
+            .bind(id)
+            .bind(now_millis())
+            .fetch_optional(&self.reader)
+            .await?;
         let Some(row) = row else { return Ok(None) };
-        let parts = query("SELECT number, blob_key, size FROM upload_parts WHERE owner = $1 AND upload_id = $2");
+        let parts = query(
+            "SELECT number, blob_key, size FROM upload_parts WHERE owner = $1 AND upload_id = $2",
+        );
         let mut received = BTreeMap::new();
         for part in parts.bind(owner.as_str()).bind(id).fetch_all(&self.reader).await? {
             let (number, size): (i64, i64) = (part.try_get(0)?, part.try_get(2)?);
@@ -76,10 +98,24 @@ impl Store {
 
     /// Replaces a part with that number, and gives the upload more time. False when the upload is
     /// gone or whole.
-    pub async fn put_part(&self, owner: &Owner, id: &str, number: u32, blob: &Blob, expires_at: i64) -> Result<bool> {
+    pub async fn put_part(
+        &self,
+        owner: &Owner,
+        id: &str,
+        number: u32,
+        blob: &Blob,
+        expires_at: i64,
+    ) -> Result<bool> {
         let mut transaction = self.writer.begin().await?;
-        let extend = query("UPDATE uploads SET expires_at = $3 WHERE owner = $1 AND id = $2 AND file_id IS NULL");
-        let extended = extend.bind(owner.as_str()).bind(id).bind(expires_at).execute(&mut *transaction).await?;
+        let extend = query(
+            "UPDATE uploads SET expires_at = $3 WHERE owner = $1 AND id = $2 AND file_id IS NULL",
+        );
+        let extended = extend
+            .bind(owner.as_str())
+            .bind(id)
+            .bind(expires_at)
+            .execute(&mut *transaction)
+            .await?;
         if extended.rows_affected() == 0 {
             return Ok(false);
         }
@@ -102,7 +138,8 @@ impl Store {
     /// False when there is no such upload.
     pub async fn delete_upload(&self, owner: &Owner, id: &str) -> Result<bool> {
         let mut transaction = self.writer.begin().await?;
-        let delete = query("DELETE FROM uploads WHERE owner = $1 AND id = $2").bind(owner.as_str()).bind(id);
+        let delete =
+            query("DELETE FROM uploads WHERE owner = $1 AND id = $2").bind(owner.as_str()).bind(id);
         let deleted = delete.execute(&mut *transaction).await?.rows_affected() > 0;
         self.commit_with(transaction, &[sweep_job()]).await.map(|()| deleted)
     }

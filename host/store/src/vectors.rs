@@ -31,17 +31,32 @@ impl Store {
     }
 
     /// Drops the vectors of another embedder, unless someone has done so already.
-    pub async fn change_embedder(&self, collection: &Collection, embedder: &str, jobs: &[Job]) -> Result<()> {
+    pub async fn change_embedder(
+        &self,
+        collection: &Collection,
+        embedder: &str,
+        jobs: &[Job],
+    ) -> Result<()> {
         self.drop_vector_index(collection.id).await?;
         let mut transaction = self.writer.begin().await?;
         let update = query(
             "UPDATE collections SET embedder = $2, dimensions = 0, embedding_error = NULL,
                 version = version + 1, reset_at_version = version + 1 WHERE id = $1 AND embedder <> $2",
         );
-        if update.bind(collection.id).bind(embedder).execute(&mut *transaction).await?.rows_affected() == 0 {
+        if update
+            .bind(collection.id)
+            .bind(embedder)
+            .execute(&mut *transaction)
+            .await?
+            .rows_affected()
+            == 0
+        {
             return Ok(());
         }
-        for statement in ["DELETE FROM vectors WHERE collection = $1", "UPDATE segments SET embedded = 0 WHERE collection = $1"] {
+        for statement in [
+            "DELETE FROM vectors WHERE collection = $1",
+            "UPDATE segments SET embedded = 0 WHERE collection = $1",
+        ] {
             query(statement).bind(collection.id).execute(&mut *transaction).await?;
         }
         self.commit_with(transaction, jobs).await
@@ -54,16 +69,27 @@ impl Store {
     }
 
     /// The live segments that still lack vectors, oldest first.
-    pub async fn unembedded_segments(&self, collection: i64, limit: i64) -> Result<Vec<Segment>> {
+    async fn unembedded_segments(&self, collection: i64, limit: i64) -> Result<Vec<Segment>> {
         let select = query(
             "SELECT first, length, embedded FROM segments
              WHERE collection = $1 AND embedded < length AND state = 'live' ORDER BY first LIMIT $2",
         );
-        select.bind(collection).bind(limit).fetch_all(&self.reader).await?.iter().map(segment).collect()
+        select
+            .bind(collection)
+            .bind(limit)
+            .fetch_all(&self.reader)
+            .await?
+            .iter()
+            .map(segment)
+            .collect()
     }
 
     /// `None` when every live passage is embedded.
-    pub async fn next_to_embed(&self, collection: i64, most: i64) -> Result<Option<EmbeddingBatch>> {
+    pub async fn next_to_embed(
+        &self,
+        collection: i64,
+        most: i64,
+    ) -> Result<Option<EmbeddingBatch>> {
         let (mut batch, mut numbers) = (EmbeddingBatch::default(), Vec::new());
         for segment in self.unembedded_segments(collection, most).await? {
             let embedded = segment.length.min(segment.embedded + most - numbers.len() as i64);
@@ -88,10 +114,17 @@ impl Store {
 
     /// Takes one vector for each missing passage, in order. False, with nothing stored, when the
     /// collection is gone or has changed its embedder since it was read.
-    pub async fn store_vectors(&self, read: &Collection, batch: &EmbeddingBatch, vectors: &[Vec<f32>]) -> Result<bool> {
+    pub async fn store_vectors(
+        &self,
+        read: &Collection,
+        batch: &EmbeddingBatch,
+        vectors: &[Vec<f32>],
+    ) -> Result<bool> {
         let mut transaction = self.writer.begin().await?;
         let now = raise_version(&mut transaction, read.id).await?;
-        let Some(now) = now.filter(|now| now.reset_at_version == read.reset_at_version) else { return Ok(false) };
+        let Some(now) = now.filter(|now| now.reset_at_version == read.reset_at_version) else {
+            return Ok(false);
+        };
         let value = if self.is_postgres { "CAST($3 AS vector)" } else { "$3" };
         for (digest, vector) in batch.missing.keys().zip(vectors) {
             // A passage that was deleted meanwhile must leave no vector behind.
@@ -103,7 +136,9 @@ impl Store {
             let insert = insert.bind(read.id).bind(digest);
             let insert = match self.is_postgres {
                 true => insert.bind(serde_json::to_string(vector)?),
-                false => insert.bind(vector.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>()),
+                false => {
+                    insert.bind(vector.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>())
+                }
             };
             insert.execute(&mut *transaction).await?;
         }
@@ -111,28 +146,49 @@ impl Store {
             let update = query(
                 "UPDATE segments SET embedded = $3, version = $4 WHERE collection = $1 AND first = $2 AND embedded < $3",
             );
-            update.bind(read.id).bind(first).bind(embedded).bind(now.version).execute(&mut *transaction).await?;
+            update
+                .bind(read.id)
+                .bind(first)
+                .bind(embedded)
+                .bind(now.version)
+                .execute(&mut *transaction)
+                .await?;
         }
         let dimensions = vectors.first().map_or(now.dimensions, Vec::len);
-        let update = query("UPDATE collections SET dimensions = $2, embedding_error = NULL WHERE id = $1");
+        let update =
+            query("UPDATE collections SET dimensions = $2, embedding_error = NULL WHERE id = $1");
         update.bind(read.id).bind(dimensions as i64).execute(&mut *transaction).await?;
         transaction.commit().await?;
         Ok(true)
     }
 
     /// On SQLite: the vector of each passage in a range that has one, as little-endian floats.
-    pub async fn vectors(&self, collection: i64, numbers: Range<i64>) -> Result<Vec<(i64, Vec<u8>)>> {
+    pub async fn vectors(
+        &self,
+        collection: i64,
+        numbers: Range<i64>,
+    ) -> Result<Vec<(i64, Vec<u8>)>> {
         let select = query(
             "SELECT p.number, v.embedding FROM passages p
              CROSS JOIN vectors v ON v.collection = p.collection AND v.digest = p.digest
              WHERE p.collection = $1 AND p.number >= $2 AND p.number < $3",
         );
-        let rows = select.bind(collection).bind(numbers.start).bind(numbers.end).fetch_all(&self.reader).await?;
+        let rows = select
+            .bind(collection)
+            .bind(numbers.start)
+            .bind(numbers.end)
+            .fetch_all(&self.reader)
+            .await?;
         rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
     }
 
     /// On PostgreSQL: the live passages nearest to a unit vector, with their similarity, best first.
-    pub async fn nearest(&self, collection: &Collection, vector: &[f32], limit: usize) -> Result<Vec<(i64, f32)>> {
+    pub async fn nearest(
+        &self,
+        collection: &Collection,
+        vector: &[f32],
+        limit: usize,
+    ) -> Result<Vec<(i64, f32)>> {
         let (id, half) = (collection.id, format!("halfvec({})", collection.dimensions));
         // The id is spelt out, or the planner could not use the collection's own index.
         let select = one_off(format!(
@@ -158,7 +214,8 @@ impl Store {
         if !self.is_postgres || !(1..=MAX_INDEXED_DIMENSIONS).contains(&dimensions) {
             return Ok(());
         }
-        let valid = query("SELECT 1 FROM pg_index WHERE indexrelid = to_regclass($1) AND indisvalid");
+        let valid =
+            query("SELECT 1 FROM pg_index WHERE indexrelid = to_regclass($1) AND indisvalid");
         if valid.bind(format!("vectors_{id}")).fetch_optional(&self.reader).await?.is_some()
             || self.totals(id).await?.embedded < INDEXED_FROM
         {

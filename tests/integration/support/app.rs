@@ -42,6 +42,9 @@ pub struct App {
 impl App {
     pub fn builder() -> Builder {
         let model = Upstream::start();
+        // So that no test fetches a local model unless it asks to.
+        let hub = Upstream::start();
+        hub.always(|_| super::Script::status(404));
         let builder = Builder {
             folder: TempDir::new().unwrap(),
             model: model.clone(),
@@ -52,6 +55,7 @@ impl App {
         builder
             .env("LLM_BASE_URL", &model.base_url())
             .env("LLM_MODEL", "scripted")
+            .env("HF_ENDPOINT", &hub.origin)
             .env("LLM_API_KEY", PROVIDER_KEY)
             .env("POOKA_CACHE", cache().to_str().unwrap())
     }

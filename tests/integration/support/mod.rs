@@ -9,7 +9,7 @@ use std::time::Duration;
 
 pub use app::{Api, App};
 pub use serde_json::{Value, json};
-pub use upstream::{Gate, Script, Upstream, call, calls, say};
+pub use upstream::{Chore, Gate, Script, Upstream, call, calls, say};
 
 /// Only a bound on a hang. Nothing is timed against it.
 pub const PATIENCE: Duration = Duration::from_secs(120);

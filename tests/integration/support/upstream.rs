@@ -30,6 +30,9 @@ struct Shared {
     otherwise: Mutex<Option<Responder>>,
     received: Mutex<Vec<Received>>,
     open: AtomicUsize,
+    /// Titles, summaries and facts are asked for in the background, so they have a script of their own.
+    chore_responder: Mutex<Option<Responder>>,
+    chores: Mutex<Vec<Received>>,
 }
 
 #[derive(Debug, Clone)]
@@ -38,6 +41,13 @@ pub struct Received {
     pub headers: HeaderMap,
     pub body: Value,
     pub at: std::time::Instant,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Chore {
+    Title,
+    Summary,
+    Facts,
 }
 
 pub struct Script {
@@ -193,6 +203,22 @@ impl Upstream {
         *self.state.otherwise.lock().unwrap() = Some(Box::new(responder));
     }
 
+    /// Answers requests for titles, summaries and facts.
+    pub fn on_chore(&self, responder: impl FnMut(&Received) -> Script + Send + 'static) {
+        *self.state.chore_responder.lock().unwrap() = Some(Box::new(responder));
+    }
+
+    pub fn chores(&self, kind: Chore) -> Vec<Received> {
+        self.state
+            .chores
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|it| it.chore() == Some(kind))
+            .cloned()
+            .collect()
+    }
+
     pub fn requests(&self) -> Vec<Received> {
         self.state.received.lock().unwrap().clone()
     }
@@ -210,6 +236,28 @@ impl Upstream {
 impl Received {
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    /// Each message's text.
+    pub fn texts(&self) -> Vec<String> {
+        let text = |message: &Value| match &message["content"] {
+            Value::Array(_) => super::column(&message["content"], "text").concat(),
+            content => content.as_str().unwrap_or_default().to_owned(),
+        };
+        self.body["messages"].as_array().into_iter().flatten().map(text).collect()
+    }
+
+    pub fn chore(&self) -> Option<Chore> {
+        let openings = [
+            ("Write a title", Chore::Title),
+            ("Write a summary", Chore::Summary),
+            ("Keep a memory", Chore::Facts),
+        ];
+        let system = self.body["messages"][0]["content"].as_str()?;
+        openings
+            .into_iter()
+            .find(|(opening, _)| system.starts_with(opening))
+            .map(|(_, chore)| chore)
     }
 
     pub fn roles(&self) -> Vec<String> {
@@ -271,7 +319,19 @@ async fn answer(State(state): State<Arc<Shared>>, request: Request) -> Response 
         body,
         at: std::time::Instant::now(),
     };
-    let script = if received.is_paired() {
+    let script = if let Some(chore) = received.chore() {
+        state.chores.lock().unwrap().push(received.clone());
+        let scripted =
+            state.chore_responder.lock().unwrap().as_mut().map(|responder| responder(&received));
+        // With no usage, so that tests of token counts see only their own.
+        let usual =
+            Script::stream().text(if chore == Chore::Facts { "[]" } else { "Earlier talk" });
+        scripted.unwrap_or_else(|| {
+            usual
+                .data(json!({"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}))
+                .bytes("data: [DONE]\n\n")
+        })
+    } else if received.is_paired() {
         let queued = state.queue.lock().unwrap().pop_front();
         let script = queued.or_else(|| {
             state.otherwise.lock().unwrap().as_mut().map(|responder| responder(&received))
@@ -280,10 +340,11 @@ async fn answer(State(state): State<Arc<Shared>>, request: Request) -> Response 
     } else {
         Script::error(400, "unpaired", "a tool call is malformed or has no result")
     };
-    state.received.lock().unwrap().push(received);
-
-    state.open.fetch_add(1, Ordering::SeqCst);
-    let open = Open(state);
+    let open = received.chore().is_none().then(|| {
+        state.received.lock().unwrap().push(received);
+        state.open.fetch_add(1, Ordering::SeqCst);
+        Open(state)
+    });
     let body = async_stream::stream! {
         let _open = open;
         for step in script.steps {

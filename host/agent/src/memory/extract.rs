@@ -57,7 +57,11 @@ impl Memory {
         let pending = self.store.unextracted_messages(user, PENDING_READ).await?;
         let idle_for = config.memory.idle_seconds.0.as_millis() as i64;
         let next_idle = pending.iter().map(|message| message.last_active + idle_for).min();
-        let batch = next_batch(pending, now_millis() - idle_for, config.memory.extract_after_messages.get() as usize);
+        let batch = next_batch(
+            pending,
+            now_millis() - idle_for,
+            config.memory.extract_after_messages.get() as usize,
+        );
         let Some(last) = batch.last() else {
             return Ok(next_idle.map(|at| Duration::from_millis((at - now_millis()).max(1) as u64)));
         };
@@ -66,7 +70,8 @@ impl Memory {
         let known = self.store.facts(user).await?.all;
         let mut turns = vec![question(&known, &batch)];
         let mut changes = loop {
-            let (reply, is_last) = (ask(&model, PROMPT, &turns).await?, turns.len() / 2 + 1 == TRIES);
+            let (reply, is_last) =
+                (ask(&model, PROMPT, &turns).await?, turns.len() / 2 + 1 == TRIES);
             let fault = match read(&reply, &batch) {
                 Ok((changes, unfounded)) if unfounded.is_empty() || is_last => break changes,
                 Ok((_, unfounded)) => format!(
@@ -74,13 +79,16 @@ impl Memory {
                     unfounded.join("; ")
                 ),
                 Err(fault) if is_last => {
-                    let detail = format!("the model's reply was malformed {TRIES} times ({fault}); set `memory.model` to a stronger one, and retry the job");
+                    let detail = format!(
+                        "the model's reply was malformed {TRIES} times ({fault}); set `memory.model` to a stronger one, and retry the job"
+                    );
                     return Err(Problem::new(422, "malformed_reply", detail));
                 }
                 Err(fault) => format!("That cannot be used: {fault}."),
             };
             // Some providers refuse an empty message.
-            let reply = if reply.is_empty() { "(nothing)".into() } else { shorten(&reply, 2000).into() };
+            let reply =
+                if reply.is_empty() { "(nothing)".into() } else { shorten(&reply, 2000).into() };
             turns.extend([reply, format!("{fault} Reply again, with the JSON array alone.")]);
         };
         changes.sort_by_key(|change| change.said_at);
@@ -88,14 +96,22 @@ impl Memory {
         for change in changes {
             // What the user has had deleted since saying it stays deleted.
             let history = self.store.fact_history(user, change.statement.key.as_deref()).await?;
-            if !history.iter().any(|past| past.ending == Ending::Forgotten && past.ended_at >= change.said_at) {
+            if !history
+                .iter()
+                .any(|past| past.ending == Ending::Forgotten && past.ended_at >= change.said_at)
+            {
                 kept.push(change);
             }
         }
         let changing = self.change(user, &batch, |ledger| {
             for Change { statement, is_deletion, said_at } in &kept {
                 match is_deletion {
-                    true => drop(ledger.end(|fact| Some(&fact.key) == statement.key.as_ref() && fact.updated_at <= *said_at, Ending::Retracted)),
+                    true => drop(ledger.end(
+                        |fact| {
+                            Some(&fact.key) == statement.key.as_ref() && fact.updated_at <= *said_at
+                        },
+                        Ending::Retracted,
+                    )),
                     false => drop(ledger.state(statement, *said_at)),
                 }
             }
@@ -125,7 +141,13 @@ fn next_batch(pending: Vec<Unextracted>, idle_since: i64, threshold: usize) -> V
         bytes += said(stored).len();
         before == 0 || bytes <= BATCH_BYTES
     };
-    pending.into_iter().filter(is_due).map(|message| message.stored).take(BATCH_MESSAGES).take_while(has_room).collect()
+    pending
+        .into_iter()
+        .filter(is_due)
+        .map(|message| message.stored)
+        .take(BATCH_MESSAGES)
+        .take_while(has_room)
+        .collect()
 }
 
 fn said(stored: &StoredMessage) -> String {
@@ -133,7 +155,10 @@ fn said(stored: &StoredMessage) -> String {
     if text.len() <= 2 * END_BYTES {
         return one_line(&text);
     }
-    let (start, end) = (&text[..text.floor_char_boundary(END_BYTES)], &text[text.ceil_char_boundary(text.len() - END_BYTES)..]);
+    let (start, end) = (
+        &text[..text.floor_char_boundary(END_BYTES)],
+        &text[text.ceil_char_boundary(text.len() - END_BYTES)..],
+    );
     one_line(&format!("{start} … {end}"))
 }
 
@@ -142,11 +167,21 @@ fn question(known: &[Fact], batch: &[StoredMessage]) -> String {
     let mut shown = by_worth(known);
     if shown.len() > SHOWN_FACTS {
         let words = terms::of_query(&messages);
-        shown.sort_by_cached_key(|fact| std::cmp::Reverse(terms::of_query(&format!("{} {}", fact.key, fact.content)).intersection(&words).count()));
+        shown.sort_by_cached_key(|fact| {
+            std::cmp::Reverse(
+                terms::of_query(&format!("{} {}", fact.key, fact.content))
+                    .intersection(&words)
+                    .count(),
+            )
+        });
         shown.truncate(SHOWN_FACTS);
     }
-    let facts: String = shown.iter().map(|fact| format!("\n- {}: {}", fact.key, fact.content)).collect();
-    format!("Known facts:{}\n\nThe user's new messages, oldest first:{messages}", if facts.is_empty() { " none" } else { &facts })
+    let facts: String =
+        shown.iter().map(|fact| format!("\n- {}: {}", fact.key, fact.content)).collect();
+    format!(
+        "Known facts:{}\n\nThe user's new messages, oldest first:{messages}",
+        if facts.is_empty() { " none" } else { &facts }
+    )
 }
 
 /// The changes that rest on a message, and the contents of those that do not.
@@ -155,7 +190,11 @@ fn read(reply: &str, batch: &[StoredMessage]) -> Result<(Vec<Change>, Vec<String
     let parsed = serde_json::Deserializer::from_str(&reply[start..]).into_iter::<Value>().next();
     let items = match parsed.and_then(Result::ok).ok_or("it is not whole JSON")? {
         Value::Array(items) => items,
-        object => object.as_object().and_then(|fields| fields.values().find_map(Value::as_array)).cloned().unwrap_or_else(|| vec![object]),
+        object => object
+            .as_object()
+            .and_then(|fields| fields.values().find_map(Value::as_array))
+            .cloned()
+            .unwrap_or_else(|| vec![object]),
     };
     let messages: Vec<_> = batch.iter().map(|stored| (stored, said(stored))).collect();
     let (mut changes, mut unfounded) = (Vec::new(), Vec::new());
@@ -173,7 +212,10 @@ fn read(reply: &str, batch: &[StoredMessage]) -> Result<(Vec<Change>, Vec<String
         }
         // On a tie this takes the latest, as it does for a deletion.
         let share = |words: &str| if is_deletion { 1.0 } else { share_said(content, words) };
-        let source = messages.iter().map(|(stored, words)| (stored, share(words))).max_by(|left, right| left.1.total_cmp(&right.1));
+        let source = messages
+            .iter()
+            .map(|(stored, words)| (stored, share(words)))
+            .max_by(|left, right| left.1.total_cmp(&right.1));
         let Some((source, _)) = source.filter(|(_, share)| *share > 0.0) else {
             unfounded.push(format!("{:?}", shorten(content, 100)));
             continue;
@@ -182,8 +224,17 @@ fn read(reply: &str, batch: &[StoredMessage]) -> Result<(Vec<Change>, Vec<String
             "feedback" => Some(Category::Preference),
             other => serde_json::from_value(other.into()).ok(),
         };
-        let importance = item["importance"].as_f64().or(text("importance").parse().ok()).map(|number| number as u8);
-        let statement = Statement { key: Some(key), content: content.into(), category, importance, sources: vec![source.id.clone()] };
+        let importance = item["importance"]
+            .as_f64()
+            .or(text("importance").parse().ok())
+            .map(|number| number as u8);
+        let statement = Statement {
+            key: Some(key),
+            content: content.into(),
+            category,
+            importance,
+            sources: vec![source.id.clone()],
+        };
         changes.push(Change { statement, is_deletion, said_at: source.created_at });
     }
     Ok((changes, unfounded))

@@ -40,9 +40,15 @@ impl Ledger {
     /// A repeat merges, under any key. A correction supersedes, unless it was said before the fact was.
     pub fn state(&mut self, statement: &Statement, said_at: i64) -> Fact {
         let content = one_line(&shorten(statement.content.trim(), CONTENT_CHARACTERS));
-        let key = key_of(statement.key.as_deref().filter(|key| !key_of(key).is_empty()).unwrap_or(&content));
+        let key = key_of(
+            statement.key.as_deref().filter(|key| !key_of(key).is_empty()).unwrap_or(&content),
+        );
         let is_repeat = |fact: &Fact| key_words(&fact.content).eq(key_words(&content));
-        let found = self.facts.iter().position(|fact| fact.key == key).or_else(|| self.facts.iter().position(is_repeat));
+        let found = self
+            .facts
+            .iter()
+            .position(|fact| fact.key == key)
+            .or_else(|| self.facts.iter().position(is_repeat));
         let index = found.unwrap_or_else(|| {
             self.facts.push(Fact {
                 id: new_id("fact"),
@@ -81,7 +87,8 @@ impl Ledger {
     }
 
     fn evict(&mut self, most: usize) {
-        let surplus: Vec<_> = by_worth(&self.facts).into_iter().skip(most).map(|fact| fact.id.clone()).collect();
+        let surplus: Vec<_> =
+            by_worth(&self.facts).into_iter().skip(most).map(|fact| fact.id.clone()).collect();
         for id in surplus {
             self.end(|fact| fact.id == id, Ending::Evicted);
         }
@@ -89,19 +96,27 @@ impl Ledger {
 
     fn note(&mut self, fact: Fact, ending: Ending) {
         let (key, ended_at) = (fact.key.clone(), now_millis());
-        self.ended.push((key, Past { ending, ended_at, fact: Some(fact).filter(|_| ending != Ending::Forgotten) }));
+        self.ended.push((
+            key,
+            Past { ending, ended_at, fact: Some(fact).filter(|_| ending != Ending::Forgotten) },
+        ));
     }
 }
 
 impl Memory {
     pub async fn remember(&self, user: &Owner, statement: &Statement) -> Result<Fact> {
-        if key_of(&statement.content).is_empty() || statement.content.chars().count() > CONTENT_CHARACTERS {
-            return Err(Problem::invalid(format!("a fact must be 1 to {CONTENT_CHARACTERS} characters of words")));
+        if key_of(&statement.content).is_empty()
+            || statement.content.chars().count() > CONTENT_CHARACTERS
+        {
+            return Err(Problem::invalid(format!(
+                "a fact must be 1 to {CONTENT_CHARACTERS} characters of words"
+            )));
         }
         if statement.importance.is_some_and(|importance| !(1..=10).contains(&importance)) {
             return Err(Problem::invalid("`importance` must be from 1 to 10"));
         }
-        let (fact, kept) = self.change(user, &[], |ledger| ledger.state(statement, now_millis())).await?;
+        let (fact, kept) =
+            self.change(user, &[], |ledger| ledger.state(statement, now_millis())).await?;
         kept.contains(&fact).then_some(fact).ok_or_else(|| {
             Problem::new(409, "memory_full", "the memory is full of more important facts; delete one, or raise this one's `importance`")
         })
@@ -110,19 +125,29 @@ impl Memory {
     /// By id or by key, with its history.
     pub async fn forget(&self, user: &Owner, id_or_key: &str) -> Result<Fact> {
         let is_meant = |fact: &Fact| fact.id == id_or_key || fact.key == key_of(id_or_key);
-        let (forgotten, _) = self.change(user, &[], |ledger| ledger.end(is_meant, Ending::Forgotten)).await?;
+        let (forgotten, _) =
+            self.change(user, &[], |ledger| ledger.end(is_meant, Ending::Forgotten)).await?;
         forgotten.ok_or_else(|| no_such_fact(id_or_key))
     }
 
     /// Gives what `change` gave, and the facts after it.
-    pub(super) async fn change<T>(&self, user: &Owner, extracted: &[StoredMessage], change: impl Fn(&mut Ledger) -> T) -> Result<(T, Vec<Fact>)> {
+    pub(super) async fn change<T>(
+        &self,
+        user: &Owner,
+        extracted: &[StoredMessage],
+        change: impl Fn(&mut Ledger) -> T,
+    ) -> Result<(T, Vec<Fact>)> {
         // Each refusal means that another change went through, or that the messages are gone.
         for _ in 0..20 {
             let before = self.store.facts(user).await?;
             let mut ledger = Ledger { facts: before.all.clone(), ended: Vec::new() };
             let given = change(&mut ledger);
             ledger.evict(self.catalog.config().memory.max_facts.get().into());
-            if self.store.change_facts(user, &before, &ledger.facts, &ledger.ended, extracted).await? {
+            if self
+                .store
+                .change_facts(user, &before, &ledger.facts, &ledger.ended, extracted)
+                .await?
+            {
                 return Ok((given, ledger.facts));
             }
         }
@@ -131,7 +156,11 @@ impl Memory {
 }
 
 pub fn no_such_fact(id: &str) -> Problem {
-    Problem::new(404, "fact_not_found", format!("there is no fact `{}`; `GET /v1/memory/facts` lists them", shorten(id, 80)))
+    Problem::new(
+        404,
+        "fact_not_found",
+        format!("there is no fact `{}`; `GET /v1/memory/facts` lists them", shorten(id, 80)),
+    )
 }
 
 /// The worthiest that fit, in an order that changes only when they do.
@@ -141,7 +170,9 @@ pub fn prompt_section(facts: &[Fact], most_tokens: usize) -> String {
     let needs_counting = facts.iter().map(|fact| line(fact).len()).sum::<usize>() > most_tokens;
     let (mut chosen, mut left) = (Vec::new(), most_tokens);
     for fact in by_worth(facts) {
-        if let Some(rest) = left.checked_sub(if needs_counting { tokens::count(&line(fact)) } else { 0 }) {
+        if let Some(rest) =
+            left.checked_sub(if needs_counting { tokens::count(&line(fact)) } else { 0 })
+        {
             left = rest;
             chosen.push(fact);
         }
@@ -176,7 +207,8 @@ pub(super) fn key_of(text: &str) -> String {
 
 /// `+` and `#` stay, as C, C++ and C# are not the same.
 fn key_words(text: &str) -> impl Iterator<Item = String> {
-    let words = text.split(|character: char| !character.is_alphanumeric() && !"+#".contains(character));
+    let words =
+        text.split(|character: char| !character.is_alphanumeric() && !"+#".contains(character));
     words.filter(|word| !word.is_empty()).map(str::to_lowercase)
 }
 
@@ -187,25 +219,38 @@ mod tests {
     use super::*;
 
     fn statement(key: &str, content: &str, importance: u8) -> Statement {
-        Statement { key: Some(key.into()), content: content.into(), importance: Some(importance), ..Statement::default() }
+        Statement {
+            key: Some(key.into()),
+            content: content.into(),
+            importance: Some(importance),
+            ..Statement::default()
+        }
     }
 
     #[test]
     fn what_was_said_earlier_never_overrules_what_was_said_later() {
         let mut ledger = Ledger::default();
         ledger.state(&statement("Home City", "Lives in Shanghai", 5), 20);
-        assert_eq!(ledger.state(&statement("home_city", "Lives in Beijing", 5), 10).content, "Lives in Shanghai");
+        assert_eq!(
+            ledger.state(&statement("home_city", "Lives in Beijing", 5), 10).content,
+            "Lives in Shanghai"
+        );
         assert_eq!((ledger.facts.len(), ledger.ended.len()), (1, 0));
     }
 
     #[test]
     fn the_cap_evicts_by_importance_and_age() {
         let (mut ledger, year) = (Ledger::default(), 12 * FADING_MILLIS as i64);
-        for (key, importance, said_at) in [("stale", 9, 0), ("slight", 2, year), ("dear", 8, year - 1), ("fair", 5, year)] {
+        for (key, importance, said_at) in
+            [("stale", 9, 0), ("slight", 2, year), ("dear", 8, year - 1), ("fair", 5, year)]
+        {
             ledger.state(&statement(key, key, importance), said_at);
         }
         ledger.evict(2);
-        assert_eq!(ledger.facts.iter().map(|fact| fact.key.as_str()).collect::<Vec<_>>(), ["dear", "fair"]);
+        assert_eq!(
+            ledger.facts.iter().map(|fact| fact.key.as_str()).collect::<Vec<_>>(),
+            ["dear", "fair"]
+        );
     }
 
     #[test]
@@ -230,7 +275,7 @@ mod tests {
             prop_assert_eq!(ledger.facts.iter().map(|fact| &fact.key).collect::<BTreeSet<_>>().len(), ledger.facts.len());
             let section = prompt_section(&ledger.facts, most_tokens);
             let listed = section.split_once("<memory>\n").map_or("", |(_, rest)| rest.split("</").next().unwrap());
-            prop_assert!(section.is_empty() || section.ends_with(&format!("{listed}</memory>")));
+            prop_assert!(section.is_empty() || section.ends_with(&[listed, "</memory>"].concat()));
             prop_assert!(tokens::count(listed) <= most_tokens);
         }
     }

@@ -49,7 +49,13 @@ pub fn extraction(user: &Owner) -> Job {
 
 impl Memory {
     pub fn new(catalog: Arc<Catalog>, models: Arc<Models>, knowledge: Arc<Knowledge>) -> Arc<Self> {
-        Arc::new(Self { store: catalog.store.clone(), catalog, models, knowledge, windows: Default::default() })
+        Arc::new(Self {
+            store: catalog.store.clone(),
+            catalog,
+            models,
+            knowledge,
+            windows: Default::default(),
+        })
     }
 
     pub fn lanes(self: &Arc<Self>) -> Vec<Lane> {
@@ -75,7 +81,9 @@ impl Worker for Memory {
             return self.extract(&job.owner).await;
         }
         let id = job.payload.as_str().unwrap_or_default();
-        let Some(conversation) = self.store.conversation(&job.owner, id).await? else { return Ok(None) };
+        let Some(conversation) = self.store.conversation(&job.owner, id).await? else {
+            return Ok(None);
+        };
         match job.kind.as_str() {
             TITLE => self.write_title(&job.owner, &conversation).await.map(|()| None),
             _ => self.summarize(&job.owner, &conversation).await,
@@ -85,10 +93,12 @@ impl Worker for Memory {
 
 /// `turns` alternate between the user's words and the model's.
 async fn ask(model: &impl Model, system: &str, turns: &[String]) -> Result<String> {
-    let turns = [Role::User, Role::Assistant].into_iter().cycle().zip(turns.iter().map(String::as_str));
+    let turns =
+        [Role::User, Role::Assistant].into_iter().cycle().zip(turns.iter().map(String::as_str));
     let messages = [(Role::System, system)].into_iter().chain(turns);
     let messages = messages.map(|(role, text)| Arc::new(Message::of_text(role, text))).collect();
-    let (mut deltas, mut reply) = (model.chat(ChatRequest { messages, ..ChatRequest::default() }), Reply::default());
+    let (mut deltas, mut reply) =
+        (model.chat(ChatRequest { messages, ..ChatRequest::default() }), Reply::default());
     while let Some(delta) = deltas.try_next().await? {
         reply.push(delta);
     }

@@ -32,7 +32,11 @@ const MOST_BEHIND: u32 = 200;
 
 impl Memory {
     /// If the model fails, the first words serve.
-    pub(super) async fn write_title(&self, user: &Owner, conversation: &Conversation) -> Result<()> {
+    pub(super) async fn write_title(
+        &self,
+        user: &Owner,
+        conversation: &Conversation,
+    ) -> Result<()> {
         let first = MessageWindow { positions: 1..2, limit: 1, with_tools: false };
         let first = self.store.messages(user, &conversation.id, first).await?.pop();
         let Some(first) = first.filter(|_| conversation.title.is_none()) else { return Ok(()) };
@@ -41,13 +45,27 @@ impl Memory {
             let model = self.light_model(user, first.run_id.as_deref()).await?;
             ask(&model, TITLE_PROMPT, std::slice::from_ref(&opening)).await
         };
-        let written = asking.await.inspect_err(|problem| tracing::debug!("no title was written: {problem}")).unwrap_or_default();
-        let line = written.lines().next().unwrap_or_default().trim_matches(|it| "\"'“”「」《》*#。. ".contains(it));
-        let title = one_line(&shorten(if line.is_empty() { opening.trim() } else { line }, TITLE_CHARACTERS));
+        let written = asking
+            .await
+            .inspect_err(|problem| tracing::debug!("no title was written: {problem}"))
+            .unwrap_or_default();
+        let line = written
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim_matches(|it| "\"'“”「」《》*#。. ".contains(it));
+        let title = one_line(&shorten(
+            if line.is_empty() { opening.trim() } else { line },
+            TITLE_CHARACTERS,
+        ));
         Ok(self.store.suggest_title(user, conversation, &title).await?)
     }
 
-    pub(super) async fn summarize(&self, user: &Owner, conversation: &Conversation) -> Result<Option<Duration>> {
+    pub(super) async fn summarize(
+        &self,
+        user: &Owner,
+        conversation: &Conversation,
+    ) -> Result<Option<Duration>> {
         let positions = conversation.summarized_before..conversation.window_start;
         let behind = MessageWindow { positions, limit: MOST_BEHIND, with_tools: false };
         let behind = self.store.messages(user, &conversation.id, behind).await?;
@@ -57,21 +75,39 @@ impl Memory {
                 break;
             }
             let role = if stored.message.role == Role::Assistant { "Assistant" } else { "User" };
-            let files: String = stored.message.attachments().map(|it| format!(" (attached: {}, {})", it.name, it.file_id)).collect();
+            let files: String = stored
+                .message
+                .attachments()
+                .map(|it| format!(" (attached: {}, {})", it.name, it.file_id))
+                .collect();
             let speaker = stored.speaker.as_deref().unwrap_or(role);
-            text += &format!("\n{speaker}: {}{files}", shorten(&stored.message.text(), MESSAGE_CHARACTERS));
+            text += &format!(
+                "\n{speaker}: {}{files}",
+                shorten(&stored.message.text(), MESSAGE_CHARACTERS)
+            );
             last = Some(stored);
         }
         let Some(last) = last else { return Ok(None) };
-        let earlier = conversation.summary.as_ref().map(|summary| format!("Earlier summary:\n{summary}\n\n")).unwrap_or_default();
+        let earlier = conversation
+            .summary
+            .as_ref()
+            .map(|summary| format!("Earlier summary:\n{summary}\n\n"))
+            .unwrap_or_default();
         let model = self.light_model(user, last.run_id.as_deref()).await?;
-        let summary = ask(&model, SUMMARY_PROMPT, &[format!("{earlier}New messages:{text}")]).await?;
+        let summary =
+            ask(&model, SUMMARY_PROMPT, &[format!("{earlier}New messages:{text}")]).await?;
         if summary.is_empty() {
-            return Err(Problem::new(502, "empty_reply", "the model wrote no summary; check `memory.model`"));
+            return Err(Problem::new(
+                502,
+                "empty_reply",
+                "the model wrote no summary; check `memory.model`",
+            ));
         }
         let is_whole = behind.last() == Some(last);
         let before = if is_whole { conversation.window_start } else { last.position + 1 };
-        self.store.extend_summary(user, conversation, &shorten(&summary, SUMMARY_CHARACTERS), before).await?;
+        self.store
+            .extend_summary(user, conversation, &shorten(&summary, SUMMARY_CHARACTERS), before)
+            .await?;
         Ok((!is_whole).then_some(Duration::ZERO))
     }
 }

@@ -50,7 +50,9 @@ impl Window {
     /// time: so most prompts begin as the last one did. The turn in progress, if any, is not counted.
     pub fn limit(&mut self, most: usize, has_open_turn: bool) {
         let spoken = |turn: &[Arc<Message>]| {
-            turn.iter().filter(|it| it.role != Role::Tool && it.tool_calls().next().is_none()).count()
+            turn.iter()
+                .filter(|it| it.role != Role::Tool && it.tool_calls().next().is_none())
+                .count()
         };
         let mut turns: Vec<_> = prompt::turns(&self.messages).collect();
         turns.truncate(turns.len().saturating_sub(has_open_turn.into()));
@@ -78,7 +80,12 @@ impl Default for Windows {
 
 impl Memory {
     /// The window's messages before a position, or all of them.
-    pub(crate) async fn window(&self, owner: &Owner, conversation: &Conversation, end: Option<i64>) -> Result<Window> {
+    pub(crate) async fn window(
+        &self,
+        owner: &Owner,
+        conversation: &Conversation,
+        end: Option<i64>,
+    ) -> Result<Window> {
         let lasts = self.catalog.config().memory.window_seconds.0;
         if let Some(cached) = self.take_window(owner, &conversation.id)
             && (cached.created_at, Some(cached.window.end())) == (conversation.created_at, end)
@@ -97,13 +104,20 @@ impl Memory {
 
     /// For a window that SQL holds already.
     pub(crate) fn keep_window(&self, owner: &Owner, conversation: &Conversation, window: Window) {
-        let (bytes, since) = (budget::cost(&window.messages, str::len) + 256 * (window.messages.len() + 1), Instant::now());
+        let (bytes, since) = (
+            budget::cost(&window.messages, str::len) + 256 * (window.messages.len() + 1),
+            Instant::now(),
+        );
         let lasts = self.catalog.config().memory.window_seconds.0;
         let (cache, total) = &mut *lock(&self.windows.0);
         let cached = Cached { window, created_at: conversation.created_at, bytes, since };
         *total += bytes;
-        *total -= cache.put((owner.clone(), conversation.id.clone()), cached).map_or(0, |old| old.bytes);
-        while cache.peek_lru().is_some_and(|(_, oldest)| *total > CACHED_BYTES || oldest.since.elapsed() >= lasts) {
+        *total -=
+            cache.put((owner.clone(), conversation.id.clone()), cached).map_or(0, |old| old.bytes);
+        while cache
+            .peek_lru()
+            .is_some_and(|(_, oldest)| *total > CACHED_BYTES || oldest.since.elapsed() >= lasts)
+        {
             *total -= cache.pop_lru().map_or(0, |(_, oldest)| oldest.bytes);
         }
     }
@@ -112,7 +126,12 @@ impl Memory {
     pub(crate) fn forget_windows(&self, owner: &Owner, conversation_id: Option<&str>) {
         let ids: Vec<_> = match conversation_id {
             Some(id) => vec![id.to_owned()],
-            None => lock(&self.windows.0).0.iter().filter(|((of, _), _)| of == owner).map(|((_, id), _)| id.clone()).collect(),
+            None => lock(&self.windows.0)
+                .0
+                .iter()
+                .filter(|((of, _), _)| of == owner)
+                .map(|((_, id), _)| id.clone())
+                .collect(),
         };
         for id in ids {
             self.take_window(owner, &id);

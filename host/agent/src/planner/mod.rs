@@ -29,7 +29,9 @@ type Reports = SelectAll<BoxStream<'static, (usize, Option<Vec<Event>>)>>;
 /// The system prompt's section on who can be given tasks.
 pub fn prompt_section(view: &View) -> String {
     let workers = view.agents().filter(|agent| agent.settings.mode != Mode::Plan);
-    let listed: String = workers.map(|agent| format!("\n- {}: {}", agent.name, agent.settings.description)).collect();
+    let listed: String = workers
+        .map(|agent| format!("\n- {}: {}", agent.name, agent.settings.description))
+        .collect();
     format!("\n\nHand your plan to {RUN_PLAN}, then answer from its results. The agents:{listed}")
 }
 
@@ -46,7 +48,9 @@ impl Turn {
             Err(fault) => failed(call, &format!("{fault}. Nothing was run.")),
         };
         let event = result_event(&result, started);
-        self.commit(vec![std::sync::Arc::new(result.into())], vec![event]).await.map(|()| Flow::Onward)
+        self.commit(vec![std::sync::Arc::new(result.into())], vec![event])
+            .await
+            .map(|()| Flow::Onward)
     }
 
     /// As the log has them, or else as the call gives them. The inner error is for the model.
@@ -54,7 +58,9 @@ impl Turn {
         let mut tasks = Vec::new();
         self.log.each_event(|event| match event {
             Event::Plan { tasks: planned, .. } => tasks.clone_from(planned),
-            Event::TaskUpdated { task } => tasks.iter_mut().filter(|it| it.id == task.id).for_each(|it| it.clone_from(task)),
+            Event::TaskUpdated { task } => {
+                tasks.iter_mut().filter(|it| it.id == task.id).for_each(|it| it.clone_from(task))
+            }
             Event::ToolResult { name, .. } if name == RUN_PLAN => tasks.clear(),
             _ => {}
         });
@@ -63,12 +69,22 @@ impl Turn {
         }
         let view = &self.toolbox.view;
         let worker = |name: Option<&str>| match view.agent(name) {
-            Ok(agent) if agent.settings.mode == Mode::Plan => Err(format!("`{}` only plans; choose another agent", agent.name)),
+            Ok(agent) if agent.settings.mode == Mode::Plan => {
+                Err(format!("`{}` only plans; choose another agent", agent.name))
+            }
             found => found.map(|agent| agent.name.clone()).map_err(|problem| problem.to_string()),
         };
-        let read = tasks::read(&call.parse_arguments().unwrap_or_default(), view.config().runs.max_tasks.get().into(), worker);
+        let read = tasks::read(
+            &call.parse_arguments().unwrap_or_default(),
+            view.config().runs.max_tasks.get().into(),
+            worker,
+        );
         if let Ok(tasks) = &read {
-            self.commit(Vec::new(), vec![Event::Plan { call_id: call.id.clone(), tasks: tasks.clone() }]).await?;
+            self.commit(
+                Vec::new(),
+                vec![Event::Plan { call_id: call.id.clone(), tasks: tasks.clone() }],
+            )
+            .await?;
         }
         Ok(read)
     }
@@ -78,11 +94,19 @@ impl Turn {
         let at_once = usize::from(self.toolbox.view.config().runs.parallel_tasks.get());
         while !cancel.is_cancelled() {
             let working = tasks.iter().filter(|task| task.status == TaskStatus::InProgress).count();
-            let is_decided = |task: &Task| task.status == TaskStatus::Waiting && self.approvals_of(task).all(|it| it.approved.is_some());
+            let is_decided = |task: &Task| {
+                task.status == TaskStatus::Waiting
+                    && self.approvals_of(task).all(|it| it.approved.is_some())
+            };
             if let Some((index, why)) = tasks::next_blocked(tasks) {
                 tasks[index].error = Some(why);
                 self.update(&mut tasks[index], TaskStatus::Blocked).await?;
-            } else if let Some(index) = tasks.iter().position(is_decided).or(tasks::next_ready(tasks)).filter(|_| working < at_once) {
+            } else if let Some(index) = tasks
+                .iter()
+                .position(is_decided)
+                .or(tasks::next_ready(tasks))
+                .filter(|_| working < at_once)
+            {
                 match self.begin_task(tasks, index).await {
                     Ok(events) => {
                         reports.push(reports_of(index, events));
@@ -99,7 +123,10 @@ impl Turn {
             } else {
                 match cancel.run_until_cancelled(reports.next()).await.flatten() {
                     Some((index, Some(events))) => events.into_iter().for_each(|event| {
-                        self.log.emit(Event::TaskEvent { task_id: tasks[index].id.clone(), event: Box::new(event) });
+                        self.log.emit(Event::TaskEvent {
+                            task_id: tasks[index].id.clone(),
+                            event: Box::new(event),
+                        });
                     }),
                     Some((index, None)) => self.settle(&mut tasks[index]).await?,
                     None => break,
@@ -122,7 +149,11 @@ impl Turn {
         let task = &tasks[index];
         if task.status == TaskStatus::Waiting {
             let prefix = approval_prefix(task);
-            let decided = self.run.outcome.approvals.extract_if(.., |approval| approval.call_id.starts_with(&prefix));
+            let decided = self
+                .run
+                .outcome
+                .approvals
+                .extract_if(.., |approval| approval.call_id.starts_with(&prefix));
             let decisions = decided.map(|it| Decision {
                 call_id: Some(it.call_id[prefix.len()..].into()),
                 approved: it.approved == Some(true),
@@ -131,9 +162,15 @@ impl Turn {
             let decisions = decisions.collect();
             return self.runs.continue_task(self.run_of(task).await?, decisions).await;
         }
-        let goal = self.window.messages.iter().rfind(|message| message.role == Role::User).map(|message| message.text());
+        let goal = self
+            .window
+            .messages
+            .iter()
+            .rfind(|message| message.role == Role::User)
+            .map(|message| message.text());
         let brief = tasks::brief(&goal.unwrap_or_default(), tasks, index);
-        let started = self.runs.start_task(&self.run, self.toolbox.view.clone(), &task.agent, brief).await?;
+        let started =
+            self.runs.start_task(&self.run, self.toolbox.view.clone(), &task.agent, brief).await?;
         tasks[index].run_id = Some(started.run.id);
         Ok(started.events)
     }
@@ -142,8 +179,13 @@ impl Turn {
     async fn settle(&mut self, task: &mut Task) -> Result<()> {
         let Run { status, outcome, .. } = self.run_of(task).await?;
         if status == RunStatus::Waiting {
-            let prefixed = |approval: Approval| Approval { call_id: approval_prefix(task) + &approval.call_id, ..approval };
-            self.unasked.extend(outcome.approvals.into_iter().filter(|it| it.approved.is_none()).map(prefixed));
+            let prefixed = |approval: Approval| Approval {
+                call_id: approval_prefix(task) + &approval.call_id,
+                ..approval
+            };
+            self.unasked.extend(
+                outcome.approvals.into_iter().filter(|it| it.approved.is_none()).map(prefixed),
+            );
             return self.update(task, TaskStatus::Waiting).await;
         }
         self.run.outcome.usage += outcome.usage;
@@ -164,7 +206,12 @@ impl Turn {
 
     fn approvals_of(&self, task: &Task) -> impl Iterator<Item = &Approval> {
         let prefix = approval_prefix(task);
-        self.run.outcome.approvals.iter().chain(&self.unasked).filter(move |approval| approval.call_id.starts_with(&prefix))
+        self.run
+            .outcome
+            .approvals
+            .iter()
+            .chain(&self.unasked)
+            .filter(move |approval| approval.call_id.starts_with(&prefix))
     }
 
     async fn run_of(&self, task: &Task) -> Result<Run> {

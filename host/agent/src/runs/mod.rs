@@ -89,7 +89,11 @@ impl Runs {
 
     pub async fn get(&self, owner: &Owner, id: &str) -> Result<Run> {
         self.store.run(owner, id).await?.ok_or_else(|| {
-            Problem::new(404, "run_not_found", format!("you have no run `{}`; `GET /v1/runs` lists them", shorten(id, 80)))
+            Problem::new(
+                404,
+                "run_not_found",
+                format!("you have no run `{}`; `GET /v1/runs` lists them", shorten(id, 80)),
+            )
         })
     }
 
@@ -110,7 +114,8 @@ impl Runs {
                 return Err(elsewhere());
             }
             if run.status == RunStatus::Waiting {
-                let live = self.register(&run, EventLog::new(self.store.entries(&run).await?, run.fence));
+                let live =
+                    self.register(&run, EventLog::new(self.store.entries(&run).await?, run.fence));
                 let events = live.log.follow(after);
                 self.keep_while_followed(run, live);
                 return Ok(events);
@@ -134,7 +139,9 @@ impl Runs {
                         live.cancel.cancel();
                         live.idle.cancelled().await;
                     }
-                    Err(problem) if self.get(&run.owner, &run.id).await? == run => return Err(problem),
+                    Err(problem) if self.get(&run.owner, &run.id).await? == run => {
+                        return Err(problem);
+                    }
                     Err(_) => {}
                 },
                 _ => return Ok(run),
@@ -143,7 +150,11 @@ impl Runs {
     }
 
     /// Cancels what runs in one of a user's conversations, or in all.
-    pub async fn cancel_all(self: &Arc<Self>, owner: &Owner, conversation_id: Option<&str>) -> Result<()> {
+    pub async fn cancel_all(
+        self: &Arc<Self>,
+        owner: &Owner,
+        conversation_id: Option<&str>,
+    ) -> Result<()> {
         for run in self.store.holding_runs(owner, conversation_id).await? {
             self.cancel(&run).await?;
         }
@@ -172,7 +183,8 @@ impl Runs {
     /// Refuses new runs, lets the others finish for a while, and interrupts what is left.
     pub async fn drain(&self) {
         self.tasks.close();
-        let _ = tokio::time::timeout(self.catalog.config().runs.drain_seconds.0, self.tasks.wait()).await;
+        let _ = tokio::time::timeout(self.catalog.config().runs.drain_seconds.0, self.tasks.wait())
+            .await;
         self.stop.cancel();
         self.tasks.wait().await;
     }
@@ -180,13 +192,19 @@ impl Runs {
     async fn admit(&self) -> Result<OwnedSemaphorePermit> {
         let permit = self.permits.acquire(&self.catalog.config().runs).await?;
         if self.tasks.is_closed() {
-            let problem = Problem::new(503, "shutting_down", "the server is stopping; try again shortly");
+            let problem =
+                Problem::new(503, "shutting_down", "the server is stopping; try again shortly");
             return Err(problem.retry_after(Duration::from_secs(5)));
         }
         Ok(permit)
     }
 
-    fn supervise(self: &Arc<Self>, mut turn: Turn, live: Live, permit: Option<OwnedSemaphorePermit>) {
+    fn supervise(
+        self: &Arc<Self>,
+        mut turn: Turn,
+        live: Live,
+        permit: Option<OwnedSemaphorePermit>,
+    ) {
         let (runs, run) = (self.clone(), turn.run.clone());
         // In a task of its own, so that the loop is all that a token wakes.
         let watchdog = (!run.plan.background).then(|| {
@@ -197,7 +215,8 @@ impl Runs {
             })
         });
         self.tasks.spawn(async move {
-            let ended = runs.stop.run_until_cancelled(AssertUnwindSafe(turn.drive()).catch_unwind()).await;
+            let ended =
+                runs.stop.run_until_cancelled(AssertUnwindSafe(turn.drive()).catch_unwind()).await;
             drop((turn, permit));
             watchdog.inspect(|task| task.abort());
             match ended {
@@ -216,8 +235,9 @@ impl Runs {
         let (all, stop) = (self.live.clone(), self.stop.clone());
         tokio::spawn(async move {
             stop.run_until_cancelled(live.log.abandoned(Duration::from_secs(1))).await;
-            if remove(&all, &run) {
-                live.log.close();
+            let mut all = lock(&all);
+            if remove(&mut all, &run) {
+                live.log.set_closed(true);
             }
         });
     }
@@ -229,7 +249,9 @@ impl Runs {
             Ok(Some(entries)) => log.publish(std::mem::take(entries)),
             _ => log.emit(recovery::last_event(run)),
         }
-        while closed.is_err() && self.stop.run_until_cancelled(tokio::time::sleep(LEASE / 10)).await.is_some() {
+        while closed.is_err()
+            && self.stop.run_until_cancelled(tokio::time::sleep(LEASE / 10)).await.is_some()
+        {
             closed = recovery::interrupt(&self.store, run, self.lease()).await;
         }
     }
@@ -255,13 +277,20 @@ impl Runs {
     }
 
     fn register(&self, run: &Run, log: Arc<EventLog>) -> Live {
-        let live = Live { log, cancel: CancellationToken::new(), idle: CancellationToken::new(), fence: run.fence };
+        let live = Live {
+            log,
+            cancel: CancellationToken::new(),
+            idle: CancellationToken::new(),
+            fence: run.fence,
+        };
         lock(&self.live).insert(run.id.clone(), live.clone());
+        // A parked run's log may have been closed just as the run was woken.
+        live.log.set_closed(false);
         live
     }
 
     fn unregister(&self, run: &Run) {
-        remove(&self.live, run);
+        remove(&mut lock(&self.live), run);
     }
 
     fn live(&self, run: &Run) -> Option<Live> {
@@ -280,8 +309,7 @@ impl Runs {
 }
 
 /// False if the run has been woken meanwhile, and another entry has taken this one's place.
-fn remove(live: &Mutex<HashMap<String, Live>>, run: &Run) -> bool {
-    let mut live = lock(live);
+fn remove(live: &mut HashMap<String, Live>, run: &Run) -> bool {
     live.get(&run.id).is_some_and(|live| live.fence == run.fence) && live.remove(&run.id).is_some()
 }
 

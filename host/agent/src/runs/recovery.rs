@@ -40,7 +40,8 @@ pub async fn interrupt(store: &Store, run: &Run, lease: Lease) -> Result<Option<
     run.outcome.approvals.clear();
     run.finished_at = Some(now_millis());
     run.outcome.error = Some(interrupted(&run));
-    let step = Step { messages: &messages, entries: &entries[..entries.len() - 1], ..Step::default() };
+    let step =
+        Step { messages: &messages, entries: &entries[..entries.len() - 1], ..Step::default() };
     Ok(store.commit_step(&run, step).await?.then_some(entries))
 }
 

@@ -56,21 +56,34 @@ pub struct NewRun {
 
 impl Runs {
     /// A repeated idempotency key gives the run that it first started.
-    pub async fn start(self: &Arc<Self>, owner: &Owner, mut new: NewRun, after: u64) -> Result<Started> {
+    pub async fn start(
+        self: &Arc<Self>,
+        owner: &Owner,
+        mut new: NewRun,
+        after: u64,
+    ) -> Result<Started> {
         if let Some(earlier) = self.repeated(owner, new.idempotency.as_ref(), after).await? {
             return Ok(earlier);
         }
         new.conversation_id.as_deref().map(|id| check_id("conversation_id", id)).transpose()?;
         pooka_models::check_request_options(&new.options)?;
-        if new.files.len() > MAX_ATTACHMENTS || new.knowledge.as_ref().is_some_and(|bases| bases.len() > MAX_BASES) {
-            return Err(Problem::invalid(format!("a run takes {MAX_ATTACHMENTS} files and {MAX_BASES} bases at most; send fewer")));
+        if new.files.len() > MAX_ATTACHMENTS
+            || new.knowledge.as_ref().is_some_and(|bases| bases.len() > MAX_BASES)
+        {
+            return Err(Problem::invalid(format!(
+                "a run takes {MAX_ATTACHMENTS} files and {MAX_BASES} bases at most; send fewer"
+            )));
         }
         let view = self.catalog.view(owner).await?;
         new.agent.take_if(|name| name.trim().is_empty());
         new.switches_agent &= new.agent.is_some();
         if let (None, Some(id)) = (&new.agent, &new.conversation_id) {
             // The default answers for an agent that has since been removed.
-            let switched = self.store.conversation(owner, id).await?.and_then(|conversation| conversation.agent);
+            let switched = self
+                .store
+                .conversation(owner, id)
+                .await?
+                .and_then(|conversation| conversation.agent);
             new.agent = switched.filter(|name| view.agent(Some(name)).is_ok());
         }
         for name in new.knowledge.iter().flatten() {
@@ -78,8 +91,14 @@ impl Runs {
         }
         let planned = self.plan(view, &new)?;
         for id in &new.files {
-            let attached = self.memory.knowledge.attachment(owner, id, ATTACHED_BYTES / new.files.len()).await?;
-            new.messages.last_mut().into_iter().for_each(|message| message.parts.push(Content::Attachment(attached.clone()).into()));
+            let attached = self
+                .memory
+                .knowledge
+                .attachment(owner, id, ATTACHED_BYTES / new.files.len())
+                .await?;
+            new.messages.last_mut().into_iter().for_each(|message| {
+                message.parts.push(Content::Attachment(attached.clone()).into())
+            });
         }
         let permit = self.admit().await?;
         // In a task, so that a client who leaves now cannot strand a row with nothing driving it.
@@ -88,8 +107,15 @@ impl Runs {
     }
 
     /// Boxed, since the loop that calls this is also what it starts.
-    pub(crate) fn start_task(self: &Arc<Self>, planner: &Run, view: View, agent: &str, brief: String) -> BoxFuture<'static, Result<Started>> {
-        let has_own_model = view.agent(Some(agent)).is_ok_and(|agent| agent.settings.model.is_some());
+    pub(crate) fn start_task(
+        self: &Arc<Self>,
+        planner: &Run,
+        view: View,
+        agent: &str,
+        brief: String,
+    ) -> BoxFuture<'static, Result<Started>> {
+        let has_own_model =
+            view.agent(Some(agent)).is_ok_and(|agent| agent.settings.model.is_some());
         let new = NewRun {
             messages: vec![Message::of_text(Role::User, brief)],
             agent: Some(agent.into()),
@@ -101,22 +127,33 @@ impl Runs {
             ..NewRun::default()
         };
         let (runs, planner) = (self.clone(), planner.clone());
-        async move { runs.clone().begin(runs.plan(view, &new)?, new, Some(planner), None, 0).await }.boxed()
+        async move { runs.clone().begin(runs.plan(view, &new)?, new, Some(planner), None, 0).await }
+            .boxed()
     }
 
     fn plan(&self, mut view: View, new: &NewRun) -> Result<(View, Plan, RunModel)> {
         let agent = view.agent(new.agent.as_deref())?.clone();
         let (config, settings) = (view.config().clone(), &agent.settings);
-        let model = new.model.as_deref().filter(|name| !name.trim().is_empty()).or(settings.model.as_deref());
+        let model = new
+            .model
+            .as_deref()
+            .filter(|name| !name.trim().is_empty())
+            .or(settings.model.as_deref());
         let routed = self.memory.models.route(&view, model, Purpose::Agent)?;
         let mode = new.mode.unwrap_or(settings.mode);
-        let cap = if mode == Mode::SingleRound { 1 } else { settings.max_iterations.unwrap_or(config.runs.max_iterations).get() };
+        let cap = if mode == Mode::SingleRound {
+            1
+        } else {
+            settings.max_iterations.unwrap_or(config.runs.max_iterations).get()
+        };
         let plan = Plan {
             agent: agent.name.clone(),
             agent_file: (agent.source != AgentSource::Bundle).then(|| agent.file.clone()),
             mode,
             knowledge: new.knowledge.clone().unwrap_or_else(|| settings.knowledge.clone()),
-            memory: config.memory.long_term && settings.memory != Some(false) && new.memory != Some(false),
+            memory: config.memory.long_term
+                && settings.memory != Some(false)
+                && new.memory != Some(false),
             can_ask: new.can_ask,
             one_off: new.one_off,
             model: routed.name().into(),
@@ -131,7 +168,14 @@ impl Runs {
         Ok((view, plan, model))
     }
 
-    async fn begin(self: Arc<Self>, (view, plan, model): (View, Plan, RunModel), new: NewRun, planner: Option<Run>, permit: Option<OwnedSemaphorePermit>, after: u64) -> Result<Started> {
+    async fn begin(
+        self: Arc<Self>,
+        (view, plan, model): (View, Plan, RunModel),
+        new: NewRun,
+        planner: Option<Run>,
+        permit: Option<OwnedSemaphorePermit>,
+        after: u64,
+    ) -> Result<Started> {
         let run = Run {
             id: new_id("run"),
             owner: view.user.clone(),
@@ -158,7 +202,14 @@ impl Runs {
             agent: new.switches_agent.then_some(&run.plan.agent),
             parent: planner.as_ref().map(|planner| planner.conversation_id.as_str()),
         };
-        let begun = self.store.begin_run(&run, Step { messages: &messages, entries: &entries, ..Step::default() }, joining).await;
+        let begun = self
+            .store
+            .begin_run(
+                &run,
+                Step { messages: &messages, entries: &entries, ..Step::default() },
+                joining,
+            )
+            .await;
         let Ok(Some((conversation, position))) = begun else {
             self.unregister(&run);
             begun?;
@@ -168,16 +219,24 @@ impl Runs {
             };
         };
         live.log.publish(entries);
-        let started = Started { run: run.clone(), events: live.log.follow(0), cancel: live.cancel.clone() };
+        let started =
+            Started { run: run.clone(), events: live.log.follow(0), cancel: live.cancel.clone() };
         let mut turn = Turn::new(self.clone(), run, conversation, view, model, &live);
         turn.window = Window { start: position + 1 - messages.len() as i64, messages };
         self.supervise(turn, live, permit);
         Ok(started)
     }
 
-    async fn repeated(&self, owner: &Owner, given: Option<&Idempotency>, after: u64) -> Result<Option<Started>> {
+    async fn repeated(
+        &self,
+        owner: &Owner,
+        given: Option<&Idempotency>,
+        after: u64,
+    ) -> Result<Option<Started>> {
         let Some(given) = given else { return Ok(None) };
-        let Some(run) = self.store.run_by_idempotency_key(owner, &given.key).await? else { return Ok(None) };
+        let Some(run) = self.store.run_by_idempotency_key(owner, &given.key).await? else {
+            return Ok(None);
+        };
         if run.idempotency.as_ref() != Some(given) {
             let detail = "this Idempotency-Key was used for a different request; use a new key for a new request";
             return Err(Problem::new(422, "idempotency_key_reused", detail));
@@ -187,9 +246,16 @@ impl Runs {
     }
 
     async fn busy(&self, run: &Run) -> Problem {
-        let holder = self.store.holding_runs(&run.owner, Some(&run.conversation_id)).await.ok().and_then(|mut runs| runs.pop());
+        let holder = self
+            .store
+            .holding_runs(&run.owner, Some(&run.conversation_id))
+            .await
+            .ok()
+            .and_then(|mut runs| runs.pop());
         let detail = match holder.as_ref().map(|holder| holder.status) {
-            Some(RunStatus::Waiting) => "this conversation has a run that waits for an approval; decide on it, or cancel it",
+            Some(RunStatus::Waiting) => {
+                "this conversation has a run that waits for an approval; decide on it, or cancel it"
+            }
             _ => "this conversation has a run in progress; wait for it to end, or cancel it",
         };
         Problem::new(409, "conversation_busy", detail).with("run_id", holder.map(|run| run.id))

@@ -27,7 +27,8 @@ pub struct Decision {
 
 impl Decision {
     pub(crate) fn is_for(&self, approval: &Approval) -> bool {
-        approval.approved.is_none() && self.call_id.as_ref().is_none_or(|id| *id == approval.call_id)
+        approval.approved.is_none()
+            && self.call_id.as_ref().is_none_or(|id| *id == approval.call_id)
     }
 }
 
@@ -55,20 +56,39 @@ impl Runs {
     /// Returns once the decision is stored. The run goes on whether or not anybody follows it.
     pub async fn decide(self: &Arc<Self>, mut run: Run, decision: Decision) -> Result<Run> {
         if let Some(planner) = &run.parent_id {
-            return Err(Problem::new(409, "not_waiting", format!("this run is a planner's task; send the decision to {planner}")));
+            return Err(Problem::new(
+                409,
+                "not_waiting",
+                format!("this run is a planner's task; send the decision to {planner}"),
+            ));
         }
         // So that a decision on all is never taken for calls that the user has not seen.
-        let meant: Vec<_> = run.outcome.approvals.iter().filter(|approval| decision.is_for(approval)).cloned().collect();
-        let decisions: Vec<_> = meant.iter().map(|it| Decision { call_id: Some(it.call_id.clone()), ..decision.clone() }).collect();
+        let meant: Vec<_> = run
+            .outcome
+            .approvals
+            .iter()
+            .filter(|approval| decision.is_for(approval))
+            .cloned()
+            .collect();
+        let decisions: Vec<_> = meant
+            .iter()
+            .map(|it| Decision { call_id: Some(it.call_id.clone()), ..decision.clone() })
+            .collect();
         loop {
-            if !run.status.holds_conversation() || meant.is_empty() || !meant.iter().all(|it| run.outcome.approvals.contains(it)) {
+            if !run.status.holds_conversation()
+                || meant.is_empty()
+                || !meant.iter().all(|it| run.outcome.approvals.contains(it))
+            {
                 let detail = "the run is not waiting for that approval; `GET /v1/runs/{id}` shows what it waits for";
                 return Err(Problem::new(409, "not_waiting", detail));
             }
             if run.status == RunStatus::Running {
                 // Another decision has woken it, and it will park again.
                 self.driven(&run).await?.idle.cancelled().await;
-            } else if let Some(mut woken) = self.wake(run.clone(), Waking::Decide(decisions.clone()), Some(self.admit().await?)).await? {
+            } else if let Some(mut woken) = self
+                .wake(run.clone(), Waking::Decide(decisions.clone()), Some(self.admit().await?))
+                .await?
+            {
                 woken.events.next().await;
                 return self.get(&run.owner, &run.id).await;
             }
@@ -76,16 +96,29 @@ impl Runs {
         }
     }
 
-    pub(crate) async fn continue_task(self: &Arc<Self>, run: Run, decisions: Vec<Decision>) -> Result<Follow> {
+    pub(crate) async fn continue_task(
+        self: &Arc<Self>,
+        run: Run,
+        decisions: Vec<Decision>,
+    ) -> Result<Follow> {
         let woken = match run.status {
             RunStatus::Waiting => self.wake(run, Waking::Decide(decisions), None).await?,
             _ => None,
         };
-        Ok(woken.ok_or_else(|| Problem::new(409, "not_waiting", "the task was cancelled while it waited"))?.events)
+        Ok(woken
+            .ok_or_else(|| {
+                Problem::new(409, "not_waiting", "the task was cancelled while it waited")
+            })?
+            .events)
     }
 
     /// `None` when someone else got there first. Boxed, since the loop that it starts may call it.
-    pub(super) fn wake(self: &Arc<Self>, run: Run, waking: Waking, permit: Option<OwnedSemaphorePermit>) -> BoxFuture<'static, Result<Option<Started>>> {
+    pub(super) fn wake(
+        self: &Arc<Self>,
+        run: Run,
+        waking: Waking,
+        permit: Option<OwnedSemaphorePermit>,
+    ) -> BoxFuture<'static, Result<Option<Started>>> {
         let runs = self.clone();
         // In a task, so that a client who leaves now cannot strand a row with nothing driving it.
         let claiming = self.tasks.spawn(async move {
@@ -98,21 +131,34 @@ impl Runs {
             if let (Err(problem), Waking::Resume(_) | Waking::Decide(_)) = (&routed, &waking) {
                 return Err(problem.clone());
             }
-            let Some(conversation) = runs.store.conversation(&run.owner, &run.conversation_id).await? else { return Ok(None) };
+            let Some(conversation) =
+                runs.store.conversation(&run.owner, &run.conversation_id).await?
+            else {
+                return Ok(None);
+            };
             // Those who follow a parked run go on reading the same log, once its last writer has let go.
             if let Some(parked) = runs.live(&run).filter(|live| live.fence == run.fence) {
                 parked.idle.cancelled().await;
             }
             let entries = runs.store.entries(&run).await?;
             let _claiming = runs.claiming.lock().await;
-            let Some(mut claimed) = runs.store.claim_run(&run, runs.lease()).await? else { return Ok(None) };
-            let parked = runs.live(&run).filter(|live| live.fence == run.fence && run.status == RunStatus::Waiting);
-            let log = parked.map_or_else(|| EventLog::new(entries, claimed.fence), |parked| parked.log);
+            let Some(mut claimed) = runs.store.claim_run(&run, runs.lease()).await? else {
+                return Ok(None);
+            };
+            let parked = runs
+                .live(&run)
+                .filter(|live| live.fence == run.fence && run.status == RunStatus::Waiting);
+            let log =
+                parked.map_or_else(|| EventLog::new(entries, claimed.fence), |parked| parked.log);
             claimed.outcome.error = None;
             claimed.plan.background |= run.status == RunStatus::Waiting && run.parent_id.is_none();
             let live = runs.register(&claimed, log);
             let after = if let Waking::Resume(after) = waking { after } else { live.log.last_id() };
-            let started = Started { run: claimed.clone(), events: live.log.follow(after), cancel: live.cancel.clone() };
+            let started = Started {
+                run: claimed.clone(),
+                events: live.log.follow(after),
+                cancel: live.cancel.clone(),
+            };
             let model = RunModel::new(routed, &claimed.plan);
             let mut turn = Turn::new(runs.clone(), claimed, conversation, view, model, &live);
             match waking {

@@ -71,7 +71,9 @@ fn in_protocol(message: &Message) -> Message {
     let mut contents = Vec::new();
     for content in message.contents() {
         match content {
-            Content::Text(_) | Content::Media(_) => contents.push(content.clone()),
+            Content::Text(_) | Content::Media(_) | Content::Attachment(_) => {
+                contents.push(content.clone())
+            }
             Content::ToolResult(result) => {
                 let fault = if result.is_error { "Error: " } else { "" };
                 contents.push(Content::Text(format!("{OBSERVATION} {fault}{}", result.content)));

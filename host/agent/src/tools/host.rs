@@ -43,20 +43,80 @@ static TOOLS: LazyLock<[Defined; 10]> = LazyLock::new(|| {
         "key": {"type": "string", "description": "Its topic, such as home_city. A known key is overwritten."},
     });
     [
-        (SearchKnowledge, "search_knowledge", "Searches the user's documents.", takes(json!({"query": text, "base": text, "limit": limit}), &["query"])),
-        (SearchMemory, "search_memory", "Searches earlier conversations with this user.", takes(json!({"query": text, "limit": limit}), &["query"])),
-        (Remember, "remember", "Stores a fact, when the user asks you to remember it.", takes(fact, &["fact"])),
-        (Forget, "forget", "Deletes a stored fact by its key, when the user asks you to.", takes(json!({"key": text}), &["key"])),
-        (RunPlan, RUN_PLAN, "Has other agents carry out a plan, and gives their results.", crate::planner::schema()),
-        (ReadSkill, skills::READ_SKILL, "Loads a skill's instructions and tools.", takes(json!({"skill_name": text}), &["skill_name"])),
-        (SearchSkills, skills::SEARCH, "Finds skills that are not listed, by keywords.", takes(json!({"query": text}), &["query"])),
-        (ReadSkillFile, skills::READ_FILE, "Reads one of a skill's files.", takes(json!({"skill_name": text, "path": text, "offset": offset}), &["skill_name", "path"])),
-        (ReadAttachment, "read_attachment", "Reads on in a file that the user attached.", takes(json!({"file_id": text, "offset": offset}), &["file_id"])),
-        (ReadToolResult, "read_tool_result", "Reads on in a result that was shortened.", takes(json!({"call_id": text, "offset": offset}), &["call_id"])),
+        (
+            SearchKnowledge,
+            "search_knowledge",
+            "Searches the user's documents.",
+            takes(json!({"query": text, "base": text, "limit": limit}), &["query"]),
+        ),
+        (
+            SearchMemory,
+            "search_memory",
+            "Searches earlier conversations with this user.",
+            takes(json!({"query": text, "limit": limit}), &["query"]),
+        ),
+        (
+            Remember,
+            "remember",
+            "Stores a fact, when the user asks you to remember it.",
+            takes(fact, &["fact"]),
+        ),
+        (
+            Forget,
+            "forget",
+            "Deletes a stored fact by its key, when the user asks you to.",
+            takes(json!({"key": text}), &["key"]),
+        ),
+        (
+            RunPlan,
+            RUN_PLAN,
+            "Has other agents carry out a plan, and gives their results.",
+            crate::planner::schema(),
+        ),
+        (
+            ReadSkill,
+            skills::READ_SKILL,
+            "Loads a skill's instructions and tools.",
+            takes(json!({"skill_name": text}), &["skill_name"]),
+        ),
+        (
+            SearchSkills,
+            skills::SEARCH,
+            "Finds skills that are not listed, by keywords.",
+            takes(json!({"query": text}), &["query"]),
+        ),
+        (
+            ReadSkillFile,
+            skills::READ_FILE,
+            "Reads one of a skill's files.",
+            takes(
+                json!({"skill_name": text, "path": text, "offset": offset}),
+                &["skill_name", "path"],
+            ),
+        ),
+        (
+            ReadAttachment,
+            "read_attachment",
+            "Reads on in a file that the user attached.",
+            takes(json!({"file_id": text, "offset": offset}), &["file_id"]),
+        ),
+        (
+            ReadToolResult,
+            "read_tool_result",
+            "Reads on in a result that was shortened.",
+            takes(json!({"call_id": text, "offset": offset}), &["call_id"]),
+        ),
     ]
     .map(|(kind, name, description, input_schema)| {
-        let (check, read_only) = (ArgumentCheck::new(&input_schema), !matches!(kind, Remember | Forget | RunPlan));
-        let spec = ToolSpec { name: name.into(), description: description.into(), input_schema, read_only, extra: Default::default() };
+        let (check, read_only) =
+            (ArgumentCheck::new(&input_schema), !matches!(kind, Remember | Forget | RunPlan));
+        let spec = ToolSpec {
+            name: name.into(),
+            description: description.into(),
+            input_schema,
+            read_only,
+            extra: Default::default(),
+        };
         Defined { kind, spec: Arc::new(spec), check }
     })
 });
@@ -68,12 +128,14 @@ pub struct HostTool {
 
 impl Toolbox {
     pub(super) fn host_specs(&self) -> impl Iterator<Item = Arc<ToolSpec>> {
-        TOOLS.iter().filter(|tool| self.may_use(tool) && self.needs(tool.kind)).map(|tool| match tool.kind {
-            Kind::SearchKnowledge => {
-                let description = format!("{} {}", tool.spec.description, self.base_list());
-                Arc::new(ToolSpec { description, ..ToolSpec::clone(&tool.spec) })
+        TOOLS.iter().filter(|tool| self.may_use(tool) && self.needs(tool.kind)).map(|tool| {
+            match tool.kind {
+                Kind::SearchKnowledge => {
+                    let description = format!("{} {}", tool.spec.description, self.base_list());
+                    Arc::new(ToolSpec { description, ..ToolSpec::clone(&tool.spec) })
+                }
+                _ => tool.spec.clone(),
             }
-            _ => tool.spec.clone(),
         })
     }
 
@@ -87,7 +149,9 @@ impl Toolbox {
         let (run, is_listed) = (self.run.as_ref(), self.is_listed(&tool.spec.name));
         match tool.kind {
             Kind::SearchKnowledge => is_listed,
-            Kind::SearchMemory => is_listed && run.map_or(self.view.config().memory.long_term, |run| run.reads_memory),
+            Kind::SearchMemory => {
+                is_listed && run.map_or(self.view.config().memory.long_term, |run| run.reads_memory)
+            }
             Kind::Remember | Kind::Forget => is_listed && run.is_some_and(|run| run.writes_memory),
             Kind::RunPlan => run.is_some_and(|run| run.plans),
             Kind::ReadSkill | Kind::SearchSkills | Kind::ReadSkillFile => true,
@@ -100,9 +164,18 @@ impl Toolbox {
         match kind {
             Kind::SearchKnowledge => !self.bases.is_empty(),
             Kind::ReadSkill => view.skills().next().is_some(),
-            Kind::SearchSkills => view.skills().count() > view.config().runs.skills_in_prompt as usize,
-            Kind::ReadSkillFile => view.skills().any(|(plugin, _, skill)| self.is_loaded(&plugin.install.name) && skills::has_more(skill)),
-            Kind::ReadAttachment => self.window.messages.iter().flat_map(|it| it.attachments()).any(|it| it.text.is_some()),
+            Kind::SearchSkills => {
+                view.skills().count() > view.config().runs.skills_in_prompt as usize
+            }
+            Kind::ReadSkillFile => view.skills().any(|(plugin, _, skill)| {
+                self.is_loaded(&plugin.install.name) && skills::has_more(skill)
+            }),
+            Kind::ReadAttachment => self
+                .window
+                .messages
+                .iter()
+                .flat_map(|it| it.attachments())
+                .any(|it| it.text.is_some()),
             Kind::ReadToolResult => self.has_shortened,
             Kind::SearchMemory | Kind::Remember | Kind::Forget | Kind::RunPlan => true,
         }
@@ -111,16 +184,21 @@ impl Toolbox {
     async fn call_own(&self, kind: Kind, arguments: &Value) -> Result<String> {
         let text = |key: &str| arguments[key].as_str().unwrap_or_default();
         let number = |key: &str| arguments[key].as_f64();
-        let (limit, offset) = (number("limit").map(|it| it as u32), number("offset").unwrap_or(0.0) as usize);
+        let (limit, offset) =
+            (number("limit").map(|it| it as u32), number("offset").unwrap_or(0.0) as usize);
         match kind {
-            Kind::SearchKnowledge => self.search_knowledge(text("query"), text("base"), limit).await,
+            Kind::SearchKnowledge => {
+                self.search_knowledge(text("query"), text("base"), limit).await
+            }
             Kind::SearchMemory => self.search_memory(text("query"), limit).await,
             Kind::Remember => self.remember(text("fact"), text("key")).await,
             Kind::Forget => self.forget(text("key")).await,
             Kind::RunPlan => Err(Problem::internal("a plan is carried out by the loop")),
             Kind::ReadSkill => skills::load(&self.view, text("skill_name")).await,
             Kind::SearchSkills => Ok(skills::search(&self.view, text("query"))),
-            Kind::ReadSkillFile => skills::read_file(&self.view, text("skill_name"), text("path"), offset).await,
+            Kind::ReadSkillFile => {
+                skills::read_file(&self.view, text("skill_name"), text("path"), offset).await
+            }
             Kind::ReadAttachment => self.read_attachment(text("file_id"), offset).await,
             Kind::ReadToolResult => self.read_tool_result(text("call_id"), offset),
         }
@@ -135,7 +213,11 @@ impl Tool for HostTool {
 
     /// The planner checks a plan itself, since it repairs what it can.
     fn check(&self, arguments: &Value) -> Result<(), String> {
-        if self.defined.kind == Kind::RunPlan { Ok(()) } else { self.defined.check.as_ref()?.check(arguments) }
+        if self.defined.kind == Kind::RunPlan {
+            Ok(())
+        } else {
+            self.defined.check.as_ref()?.check(arguments)
+        }
     }
 
     async fn call(&self, _: &Owner, arguments: &Value, _: Progress) -> ToolOutput {
@@ -146,5 +228,6 @@ impl Tool for HostTool {
 
 #[test]
 fn no_plugin_can_take_a_host_tools_name() {
-    assert!(TOOLS.iter().all(|tool| tool.check.is_ok() && pooka_catalog::RESERVED_TOOLS.contains(&tool.spec.name.as_str())));
+    assert!(TOOLS.iter().all(|tool| tool.check.is_ok()
+        && pooka_catalog::RESERVED_TOOLS.contains(&tool.spec.name.as_str())));
 }

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use pooka_catalog::config::Permission;
 use pooka_catalog::mcp::McpTool;
+use pooka_catalog::workspace::COMMAND_TOOL;
 use pooka_catalog::{PluginTool, View};
 use pooka_core::citation::Citation;
 use pooka_core::tool::{Progress, Tool, ToolOutput, ToolSpec};
@@ -23,8 +24,6 @@ pub(crate) use reading::passages;
 
 use crate::Memory;
 use crate::memory::Window;
-
-const COMMAND: &str = "execute_command";
 
 /// The tools of one user's view.
 #[derive(Clone)]
@@ -71,6 +70,15 @@ impl Toolbox {
         Ok(toolbox)
     }
 
+    /// A plugin's tool needs nothing else looked up.
+    pub async fn for_call(memory: &Arc<Memory>, view: View, name: &str) -> Result<Self> {
+        if view.tool(name).is_some() {
+            Ok(Self::new(memory.clone(), view))
+        } else {
+            Self::open(memory, view, true).await
+        }
+    }
+
     /// With `named` bases, knowledge search keeps to those.
     pub(crate) async fn fill(&mut self, named: &[String], with_mcp: bool) -> Result<()> {
         let (knowledge, user) = (&self.memory.knowledge, &self.view.user);
@@ -90,13 +98,25 @@ impl Toolbox {
 
     pub fn offered(&self) -> Vec<Offered> {
         let own = |spec| Offered { spec, plugin: None, mcp_server: None };
-        let of_plugin = |tool: PluginTool| Offered { plugin: Some(tool.plugin.install.name.clone()), ..own(tool.spec().clone()) };
-        let (of_skills, plain): (Vec<_>, Vec<_>) = self.view.tools().filter(|tool| self.is_open(tool)).partition(PluginTool::is_of_skill);
-        let mcp = self.mcp.iter().map(|tool| Offered { mcp_server: Some(tool.server.name.clone()), ..own(tool.spec().clone()) });
+        let of_plugin = |tool: PluginTool| Offered {
+            plugin: Some(tool.plugin.install.name.clone()),
+            ..own(tool.spec().clone())
+        };
+        let (of_skills, plain): (Vec<_>, Vec<_>) =
+            self.view.tools().filter(|tool| self.is_open(tool)).partition(PluginTool::is_of_skill);
+        let mcp = self.mcp.iter().map(|tool| Offered {
+            mcp_server: Some(tool.server.name.clone()),
+            ..own(tool.spec().clone())
+        });
         let command = self.view.command_tool().map(|tool| own(tool.spec().clone()));
         let outside = mcp.chain(command).filter(|tool| self.is_listed(&tool.spec.name));
         // What loading a skill adds comes last, so the start of the prompt stays the same.
-        let all = plain.into_iter().map(of_plugin).chain(outside).chain(self.host_specs().map(own)).chain(of_skills.into_iter().map(of_plugin));
+        let all = plain
+            .into_iter()
+            .map(of_plugin)
+            .chain(outside)
+            .chain(self.host_specs().map(own))
+            .chain(of_skills.into_iter().map(of_plugin));
         all.filter(|tool| self.permission(&tool.spec.name) != Permission::Deny).collect()
     }
 
@@ -106,18 +126,28 @@ impl Toolbox {
         }
         let outside = match self.mcp.iter().find(|tool| tool.spec().name == name) {
             Some(tool) => Some(Box::new(tool.clone()) as Box<dyn Tool>),
-            None => self.view.command_tool().filter(|_| name == COMMAND),
+            None => self.view.command_tool().filter(|_| name == COMMAND_TOOL),
         };
         let detail = match (self.view.tool(name), outside) {
             (Some(tool), _) if self.is_open(&tool) => return Ok(Box::new(tool)),
             (Some(tool), _) if self.view.skill(&tool.plugin.install.name).is_some() => {
-                format!("`{name}` belongs to the skill `{}`; load that with read_skill first", tool.plugin.install.name)
+                format!(
+                    "`{name}` belongs to the skill `{}`; load that with read_skill first",
+                    tool.plugin.install.name
+                )
             }
             (None, Some(tool)) if self.is_listed(name) => return Ok(tool),
-            (None, None) if name == COMMAND => format!("`{COMMAND}` is off; an admin turns it on under `[commands]` in pooka.toml"),
+            (None, None) if name == COMMAND_TOOL => format!(
+                "`{COMMAND_TOOL}` is off; an admin turns it on under `[commands]` in pooka.toml"
+            ),
             _ => {
-                let known: Vec<_> = self.offered().iter().take(40).map(|tool| tool.spec.name.clone()).collect();
-                format!("there is no tool `{}`; choose one of: {}", shorten(name, 80), known.join(", "))
+                let known: Vec<_> =
+                    self.offered().iter().take(40).map(|tool| tool.spec.name.clone()).collect();
+                format!(
+                    "there is no tool `{}`; choose one of: {}",
+                    shorten(name, 80),
+                    known.join(", ")
+                )
             }
         };
         Err(Problem::new(404, "tool_not_found", detail))
@@ -126,16 +156,28 @@ impl Toolbox {
     /// The strictest of the server's rules, as they are now, and the agent's.
     pub fn permission(&self, name: &str) -> Permission {
         let config = self.view.catalog.config();
-        let rules = config.approvals.iter().chain(self.view.agent.iter().flat_map(|agent| &agent.settings.approvals));
-        let least = if name == COMMAND { Permission::Ask } else { Permission::Allow };
-        rules.filter(|(pattern, _)| matches_wildcard(pattern, name)).map(|(_, rule)| *rule).fold(least, Ord::max)
+        let rules = config
+            .approvals
+            .iter()
+            .chain(self.view.agent.iter().flat_map(|agent| &agent.settings.approvals));
+        let least = if name == COMMAND_TOOL { Permission::Ask } else { Permission::Allow };
+        rules
+            .filter(|(pattern, _)| matches_wildcard(pattern, name))
+            .map(|(_, rule)| *rule)
+            .fold(least, Ord::max)
     }
 
     pub(crate) fn admit(&self, name: &str, is_approved: bool) -> Result<()> {
         match self.permission(name) {
-            Permission::Deny => Err(Problem::new(403, "tool_denied", format!("`{name}` is denied here; do without it, or ask an admin"))),
+            Permission::Deny => Err(Problem::new(
+                403,
+                "tool_denied",
+                format!("`{name}` is denied here; do without it, or ask an admin"),
+            )),
             Permission::Ask if !is_approved => {
-                let detail = format!("`{name}` needs the user's approval, which this client cannot be asked for, so it was not run");
+                let detail = format!(
+                    "`{name}` needs the user's approval, which this client cannot be asked for, so it was not run"
+                );
                 Err(Problem::new(403, "approval_required", detail))
             }
             _ => Ok(()),
@@ -143,7 +185,13 @@ impl Toolbox {
     }
 
     /// Checks the permission and the arguments, then calls the tool under its grants and limits.
-    pub async fn call(&self, tool: &dyn Tool, arguments: Map<String, Value>, is_approved: bool, progress: Progress) -> Result<ToolOutput> {
+    pub async fn call(
+        &self,
+        tool: &dyn Tool,
+        arguments: Map<String, Value>,
+        is_approved: bool,
+        progress: Progress,
+    ) -> Result<ToolOutput> {
         let (name, arguments) = (&tool.spec().name, Value::Object(arguments));
         self.admit(name, is_approved)?;
         Ok(match Self::check(tool, &arguments) {
@@ -154,7 +202,9 @@ impl Toolbox {
 
     pub(crate) fn check(tool: &dyn Tool, arguments: &Value) -> Result<(), String> {
         let name = &tool.spec().name;
-        tool.check(arguments).map_err(|fault| format!("invalid arguments for `{name}`: {fault}; correct them and call it again"))
+        tool.check(arguments).map_err(|fault| {
+            format!("invalid arguments for `{name}`: {fault}; correct them and call it again")
+        })
     }
 
     fn is_listed(&self, tool: &str) -> bool {
@@ -166,6 +216,10 @@ impl Toolbox {
     }
 
     fn is_open(&self, tool: &PluginTool) -> bool {
-        if tool.is_of_skill() { self.is_loaded(&tool.plugin.install.name) } else { self.is_listed(&tool.spec().name) }
+        if tool.is_of_skill() {
+            self.is_loaded(&tool.plugin.install.name)
+        } else {
+            self.is_listed(&tool.spec().name)
+        }
     }
 }

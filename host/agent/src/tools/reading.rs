@@ -16,30 +16,61 @@ const NOTE_BYTES: usize = 150;
 
 impl Toolbox {
     pub(super) fn base_list(&self) -> String {
-        let described = self.bases.iter().take(MOST_BASES).map(|base| match base.settings.description.as_str() {
-            "" => base.name().to_owned(),
-            description => format!("{} ({})", base.name(), shorten(description, 150)),
+        let described = self.bases.iter().take(MOST_BASES).map(|base| {
+            match base.settings.description.as_str() {
+                "" => base.name().to_owned(),
+                description => format!("{} ({})", base.name(), shorten(description, 150)),
+            }
         });
-        format!("Bases: {}. Without `base`, all are searched.", described.collect::<Vec<_>>().join(", "))
+        format!(
+            "Bases: {}. Without `base`, all are searched.",
+            described.collect::<Vec<_>>().join(", ")
+        )
     }
 
-    pub(super) async fn search_knowledge(&self, query: &str, base: &str, limit: Option<u32>) -> Result<String> {
-        let bases: Vec<_> = self.bases.iter().filter(|it| base.is_empty() || it.name() == base).take(MOST_BASES).collect();
+    pub(super) async fn search_knowledge(
+        &self,
+        query: &str,
+        base: &str,
+        limit: Option<u32>,
+    ) -> Result<String> {
+        let bases: Vec<_> = self
+            .bases
+            .iter()
+            .filter(|it| base.is_empty() || it.name() == base)
+            .take(MOST_BASES)
+            .collect();
         if bases.is_empty() {
-            let known = if self.bases.is_empty() { "The user has none.".into() } else { self.base_list() };
+            let known =
+                if self.bases.is_empty() { "The user has none.".into() } else { self.base_list() };
             return Err(Problem::invalid(format!("there is no such knowledge base. {known}")));
         }
         let citations = self.cite(&bases, query, limit, self.page_bytes()).await?;
-        Ok(if citations.is_empty() { "Nothing was found; try other words.".into() } else { passages(&citations) })
+        Ok(if citations.is_empty() {
+            "Nothing was found; try other words.".into()
+        } else {
+            passages(&citations)
+        })
     }
 
     /// The best passages of these bases that fit in `most_bytes`, numbered on from the run's earlier ones.
-    pub(crate) async fn cite(&self, bases: &[&Base], query: &str, limit: Option<u32>, most_bytes: usize) -> Result<Vec<Citation>> {
+    pub(crate) async fn cite(
+        &self,
+        bases: &[&Base],
+        query: &str,
+        limit: Option<u32>,
+        most_bytes: usize,
+    ) -> Result<Vec<Citation>> {
         let (knowledge, mut found) = (&self.memory.knowledge, Vec::<Found>::new());
         for base in bases {
             // Read again, as it may have changed, or been taken away, since the run began.
             if let Some(base) = knowledge.find_base(&self.view.user, base.name()).await? {
-                found.extend(knowledge.search(&base, query, SearchOptions { limit, ..SearchOptions::default() }).await?.results);
+                found.extend(
+                    knowledge
+                        .search(&base, query, SearchOptions { limit, ..SearchOptions::default() })
+                        .await?
+                        .results,
+                );
             }
         }
         found.sort_by(|left, right| right.score.total_cmp(&left.score));
@@ -52,8 +83,11 @@ impl Toolbox {
             if bytes > most_bytes && !citations.is_empty() {
                 break;
             }
-            let earlier = cited.iter().find(|it| (&it.found.document_id, it.found.chunk) == (&found.document_id, found.chunk));
-            let citation = Citation { number: earlier.map_or(cited.len() + 1, |it| it.number), found };
+            let earlier = cited.iter().find(|it| {
+                (&it.found.document_id, it.found.chunk) == (&found.document_id, found.chunk)
+            });
+            let citation =
+                Citation { number: earlier.map_or(cited.len() + 1, |it| it.number), found };
             if citation.number > cited.len() {
                 cited.push(citation.clone());
             }
@@ -64,29 +98,48 @@ impl Toolbox {
 
     pub(super) async fn read_attachment(&self, file_id: &str, offset: usize) -> Result<String> {
         let knowledge = &self.memory.knowledge;
-        self.page(&knowledge.file_text(&knowledge.file(&self.view.user, file_id).await?).await?, offset)
+        self.page(
+            &knowledge.file_text(&knowledge.file(&self.view.user, file_id).await?).await?,
+            offset,
+        )
     }
 
     pub(super) fn read_tool_result(&self, call_id: &str, offset: usize) -> Result<String> {
         // Some providers use the same ids in every reply, so the longest is the one that was shortened.
         let results = self.window.messages.iter().filter_map(|message| message.tool_result());
-        let result = results.filter(|result| result.call_id == call_id).max_by_key(|result| result.content.len());
-        let missing = || Problem::invalid(format!("there is no result `{}` any more; make that call again", shorten(call_id, 80)));
+        let result = results
+            .filter(|result| result.call_id == call_id)
+            .max_by_key(|result| result.content.len());
+        let missing = || {
+            Problem::invalid(format!(
+                "there is no result `{}` any more; make that call again",
+                shorten(call_id, 80)
+            ))
+        };
         self.page(&result.ok_or_else(missing)?.content, offset)
     }
 
     fn page(&self, text: &str, offset: usize) -> Result<String> {
         if offset > text.len() {
-            return Err(Problem::invalid(format!("it ends at offset {}; ask for less", text.len())));
+            return Err(Problem::invalid(format!(
+                "it ends at offset {}; ask for less",
+                text.len()
+            )));
         }
         let start = text.floor_char_boundary(offset);
         let end = text.floor_char_boundary(start + self.page_bytes());
-        let more = if end < text.len() { format!("\n[More follows, from offset {end} of {}.]", text.len()) } else { String::new() };
+        let more = if end < text.len() {
+            format!("\n[More follows, from offset {end} of {}.]", text.len())
+        } else {
+            String::new()
+        };
         Ok(text[start..end].to_owned() + &more)
     }
 
     fn page_bytes(&self) -> usize {
-        (self.view.config().memory.tool_result_bytes.get() as usize).saturating_sub(NOTE_BYTES).max(NOTE_BYTES)
+        (self.view.config().memory.tool_result_bytes.get() as usize)
+            .saturating_sub(NOTE_BYTES)
+            .max(NOTE_BYTES)
     }
 }
 
@@ -96,8 +149,10 @@ pub fn passages(citations: &[Citation]) -> String {
     for Citation { number, found } in citations {
         let section: String = found.section.iter().map(|heading| format!(" > {heading}")).collect();
         let page = found.page.map(|page| format!(", page {page}")).unwrap_or_default();
-        let context = found.context.as_ref().map(|context| format!("{context}\n")).unwrap_or_default();
-        text += &format!("\n\n[{number}] {}{section}{page}\n{context}{}", found.document, found.text);
+        let context =
+            found.context.as_ref().map(|context| format!("{context}\n")).unwrap_or_default();
+        text +=
+            &format!("\n\n[{number}] {}{section}{page}\n{context}{}", found.document, found.text);
     }
     text
 }

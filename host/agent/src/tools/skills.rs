@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::sync::Arc;
 
-use pooka_catalog::pack::{PLUGIN_FILE, SKILL_FILE, instructions};
 use pooka_catalog::View;
+use pooka_catalog::pack::{PLUGIN_FILE, SKILL_FILE, instructions};
 use pooka_core::message::{Message, Role, ToolCall};
 use pooka_core::plugin::{Description, Skill};
 use pooka_core::{Problem, Result, shorten};
@@ -26,7 +26,11 @@ const LISTED_FILES: usize = 100;
 
 pub fn search(view: &View, query: &str) -> String {
     let found = matching(view, query, 10);
-    if found.is_empty() { "No skill matches; try other words, or English.".into() } else { listed(&found) }
+    if found.is_empty() {
+        "No skill matches; try other words, or English.".into()
+    } else {
+        listed(&found)
+    }
 }
 
 pub async fn load(view: &View, wanted: &str) -> Result<String> {
@@ -34,7 +38,11 @@ pub async fn load(view: &View, wanted: &str) -> Result<String> {
     let mut loaded = read(view, name, skill, SKILL_FILE, 0).await?;
     let files: Vec<_> = attachments(skill).take(LISTED_FILES).collect();
     if !files.is_empty() {
-        let _ = write!(loaded, "\n\nFiles for {READ_FILE} (scripts can be read but not run): {}", files.join(", "));
+        let _ = write!(
+            loaded,
+            "\n\nFiles for {READ_FILE} (scripts can be read but not run): {}",
+            files.join(", ")
+        );
     }
     let tools: Vec<_> = about.tools.iter().map(|tool| tool.name.as_str()).collect();
     if !tools.is_empty() {
@@ -48,51 +56,50 @@ pub async fn read_file(view: &View, wanted: &str, path: &str, offset: usize) -> 
     read(view, name, skill, path.trim_start_matches("./"), offset).await
 }
 
-    async fn find<'a>(view: &'a View, wanted: &str) -> Result<(&'a str, &'a Description, &'a Skill)> {
-        let Some((plugin, about, skill)) = view.skill(wanted) else {
-            let near: Vec<_> =
-                matching(view, wanted, 5).into_iter().map(|(name, _)| name).collect();
-            let choose = if near.is_empty() {
-                "use a name from the list".into()
-            } else {
-                format!("did you mean: {}", near.join(", "))
-            };
-            return Err(Problem::new(
-                404,
-                "skill_not_found",
-                format!("there is no skill `{}`; {choose}", shorten(wanted, 80)),
-            ));
+async fn find<'a>(view: &'a View, wanted: &str) -> Result<(&'a str, &'a Description, &'a Skill)> {
+    let Some((plugin, about, skill)) = view.skill(wanted) else {
+        let near: Vec<_> = matching(view, wanted, 5).into_iter().map(|(name, _)| name).collect();
+        let choose = if near.is_empty() {
+            "use a name from the list".into()
+        } else {
+            format!("did you mean: {}", near.join(", "))
         };
-        view.catalog.grants_now(plugin, &view.user).await?;
-        Ok((&plugin.install.name, about, skill))
-    }
+        return Err(Problem::new(
+            404,
+            "skill_not_found",
+            format!("there is no skill `{}`; {choose}", shorten(wanted, 80)),
+        ));
+    };
+    view.catalog.grants_now(plugin, &view.user).await?;
+    Ok((&plugin.install.name, about, skill))
+}
 
-    async fn read(view: &View, name: &str, skill: &Skill, path: &str, offset: usize) -> Result<String> {
-        let file = skill.files.get(path).ok_or_else(|| {
-            let files = attachments(skill).take(LISTED_FILES).collect::<Vec<_>>().join(", ");
-            Problem::invalid(format!(
-                "skill `{name}` has no file `{}`; it has: {files}",
-                shorten(path, 200)
-            ))
-        })?;
-        let bytes = view.catalog.blob(&file.digest).await?;
-        let text = match path {
-            SKILL_FILE => &instructions(&bytes),
-            _ => str::from_utf8(&bytes).map_err(|_| {
-                Problem::invalid(format!("`{path}` is not UTF-8 text, so it cannot be read"))
-            })?,
-        };
-        let mut rest = text.trim_start_matches('\u{feff}').chars().skip(offset);
-        let mut page: String = rest.by_ref().take(PAGE_CHARACTERS).collect();
-        if rest.next().is_some() {
-            let _ = write!(
-                page,
-                "\n\n[More follows: call {READ_FILE} with path {path} and offset {}.]",
-                offset + PAGE_CHARACTERS
-            );
-        }
-        Ok(page.replace("\r\n", "\n"))
+async fn read(view: &View, name: &str, skill: &Skill, path: &str, offset: usize) -> Result<String> {
+    let file = skill.files.get(path).ok_or_else(|| {
+        let files = attachments(skill).take(LISTED_FILES).collect::<Vec<_>>().join(", ");
+        Problem::invalid(format!(
+            "skill `{name}` has no file `{}`; it has: {files}",
+            shorten(path, 200)
+        ))
+    })?;
+    let bytes = view.catalog.blob(&file.digest).await?;
+    let text = match path {
+        SKILL_FILE => &instructions(&bytes),
+        _ => str::from_utf8(&bytes).map_err(|_| {
+            Problem::invalid(format!("`{path}` is not UTF-8 text, so it cannot be read"))
+        })?,
+    };
+    let mut rest = text.trim_start_matches('\u{feff}').chars().skip(offset);
+    let mut page: String = rest.by_ref().take(PAGE_CHARACTERS).collect();
+    if rest.next().is_some() {
+        let _ = write!(
+            page,
+            "\n\n[More follows: call {READ_FILE} with path {path} and offset {}.]",
+            offset + PAGE_CHARACTERS
+        );
     }
+    Ok(page.replace("\r\n", "\n"))
+}
 
 /// The system prompt's section on skills. With too many to list, the latest user messages choose.
 pub fn prompt_section(view: &View, messages: &[Arc<Message>]) -> String {

@@ -13,9 +13,15 @@ impl Turn {
     pub(super) async fn record_decisions(&mut self) -> Result<()> {
         let mut events = Vec::new();
         for decision in std::mem::take(&mut self.decisions) {
-            for approval in self.run.outcome.approvals.iter_mut().filter(|approval| decision.is_for(approval)) {
-                (approval.approved, approval.reason) = (Some(decision.approved), decision.reason.clone());
-                events.push(Event::ApprovalDecided { call_id: approval.call_id.clone(), approved: decision.approved });
+            for approval in
+                self.run.outcome.approvals.iter_mut().filter(|approval| decision.is_for(approval))
+            {
+                (approval.approved, approval.reason) =
+                    (Some(decision.approved), decision.reason.clone());
+                events.push(Event::ApprovalDecided {
+                    call_id: approval.call_id.clone(),
+                    approved: decision.approved,
+                });
             }
         }
         if events.is_empty() { Ok(()) } else { self.commit(Vec::new(), events).await }
@@ -31,10 +37,17 @@ impl Turn {
             if let Some(asked) = self.approval(call) {
                 awaits |= asked.approved.is_none();
             } else if self.toolbox.permission(&call.name) == Permission::Ask
-                && let (Ok(tool), Ok(arguments)) = (self.toolbox.find(&call.name), call.parse_arguments())
+                && let (Ok(tool), Ok(arguments)) =
+                    (self.toolbox.find(&call.name), call.parse_arguments())
                 && tool.check(&arguments.clone().into()).is_ok()
             {
-                self.unasked.push(Approval { call_id: call.id.clone(), name: call.name.clone(), arguments, approved: None, reason: None });
+                self.unasked.push(Approval {
+                    call_id: call.id.clone(),
+                    name: call.name.clone(),
+                    arguments,
+                    approved: None,
+                    reason: None,
+                });
                 awaits = true;
             }
         }
@@ -47,7 +60,13 @@ impl Turn {
 
     pub(crate) async fn park(&mut self) -> Result<Flow> {
         let asking = self.unasked.iter().cloned();
-        let events = asking.map(|Approval { call_id, name, arguments, .. }| Event::ApprovalRequired { call_id, name, arguments }).collect();
+        let events = asking
+            .map(|Approval { call_id, name, arguments, .. }| Event::ApprovalRequired {
+                call_id,
+                name,
+                arguments,
+            })
+            .collect();
         self.run.outcome.approvals.append(&mut self.unasked);
         self.run.status = RunStatus::Waiting;
         self.commit(Vec::new(), events).await.map(|()| Flow::Parked)

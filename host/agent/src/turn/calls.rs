@@ -57,7 +57,11 @@ impl Turn {
         Ok(Flow::Onward)
     }
 
-    async fn run_together(&mut self, mut waiting: VecDeque<Ready>, mut results: Vec<Arc<Message>>) -> Result<()> {
+    async fn run_together(
+        &mut self,
+        mut waiting: VecDeque<Ready>,
+        mut results: Vec<Arc<Message>>,
+    ) -> Result<()> {
         let (progress, mut reports) = mpsc::unbounded_channel();
         let mut tasks = JoinSet::new();
         let mut running = HashMap::new();
@@ -69,8 +73,7 @@ impl Turn {
                 let Ready { call, tool, arguments, is_approved } = ready;
                 let (read_only, ordered) = (tool.spec().read_only, tool.is_ordered());
                 let (toolbox, progress) = (self.toolbox.clone(), reporter(&call, progress.clone()));
-                let task =
-                    tasks.spawn(async move {
+                let task = tasks.spawn(async move {
                     let called = toolbox.call(&*tool, arguments, is_approved, progress).await;
                     called.unwrap_or_else(|refusal| ToolOutput::error(refusal.to_string()))
                 });
@@ -143,8 +146,14 @@ impl Turn {
         })?;
         let approval = self.approval(call);
         if let Some(rejected) = approval.filter(|approval| approval.approved == Some(false)) {
-            let reason = rejected.reason.as_ref().map(|reason| format!(" Their reason: {reason}")).unwrap_or_default();
-            return Err(format!("the user rejected this call, so it was not run; do not repeat it.{reason}"));
+            let reason = rejected
+                .reason
+                .as_ref()
+                .map(|reason| format!(" Their reason: {reason}"))
+                .unwrap_or_default();
+            return Err(format!(
+                "the user rejected this call, so it was not run; do not repeat it.{reason}"
+            ));
         }
         let is_approved = approval.is_some_and(|approval| approval.approved == Some(true));
         if !self.cancel.is_cancelled() {

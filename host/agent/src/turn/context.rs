@@ -79,14 +79,21 @@ impl Turn {
         let citations = if has_begun || !earlier.is_empty() {
             Ok(earlier)
         } else {
-            let query = self.window.messages.iter().rfind(|message| message.role == Role::User).map(|message| message.text());
+            let query = self
+                .window
+                .messages
+                .iter()
+                .rfind(|message| message.role == Role::User)
+                .map(|message| message.text());
             let bases: Vec<_> = self.toolbox.bases.iter().collect();
             // As many bytes as the budget has tokens: about a third of it.
             self.toolbox.cite(&bases, &query.unwrap_or_default(), None, budget).await
         };
         self.announce_citations();
         match citations {
-            Ok(citations) if citations.is_empty() => "The knowledge base has nothing on this.".into(),
+            Ok(citations) if citations.is_empty() => {
+                "The knowledge base has nothing on this.".into()
+            }
             Ok(citations) => tools::passages(&citations),
             Err(problem) => {
                 tracing::warn!(run = self.run.id, "nothing was retrieved: {problem}");
@@ -105,7 +112,8 @@ impl Turn {
 
     /// Lets the tools see the conversation as it is now.
     pub(super) fn show_tools_the_window(&mut self) {
-        self.toolbox.loaded = skills::loaded(&self.toolbox.view, &prompt::build("", &self.window.messages));
+        self.toolbox.loaded =
+            skills::loaded(&self.toolbox.view, &prompt::build("", &self.window.messages));
         self.toolbox.window = Arc::new(self.window.clone());
     }
 
@@ -116,19 +124,30 @@ impl Turn {
         // Counted as offered, as it will be if anything is shortened.
         self.toolbox.has_shortened = true;
         let tools = if is_last_round { Vec::new() } else { self.toolbox.offered() };
-        let definitions: String = tools.iter().map(|it| format!("{} {} {}", it.spec.name, it.spec.description, it.spec.input_schema)).collect();
+        let definitions: String = tools
+            .iter()
+            .map(|it| format!("{} {} {}", it.spec.name, it.spec.description, it.spec.input_schema))
+            .collect();
         let (budget, compacted_to) = (self.budget(), self.context.compacted_to);
         // No text has more tokens than bytes, so most prompts need no tokenizer.
-        let is_short = system.len() + definitions.len() + budget::cost(&messages, str::len) + 8 < budget;
+        let is_short =
+            system.len() + definitions.len() + budget::cost(&messages, str::len) + 8 < budget;
         let fitting = move |count: Count| {
             let room = budget.saturating_sub(count(&definitions));
-            fit(&system, &messages, compacted_to.map_or(room, |most| room.min(count(&system) + most)), count)
+            fit(
+                &system,
+                &messages,
+                compacted_to.map_or(room, |most| room.min(count(&system) + most)),
+                count,
+            )
         };
         let fitted = match is_short && compacted_to.is_none() {
             true => fitting(str::len),
             false => blocking(move || fitting(tokens::count)).await?,
         };
-        if let Some(most) = self.model.context_tokens.filter(|_| !fitted.fits && compacted_to.is_none()) {
+        if let Some(most) =
+            self.model.context_tokens.filter(|_| !fitted.fits && compacted_to.is_none())
+        {
             let detail = format!(
                 "the message, with the agent's prompt and tools, does not fit the {most} tokens of model `{}`; \
                  shorten it, attach it as a file, or choose another model or agent",
@@ -141,11 +160,18 @@ impl Turn {
         if self.context.skips_unanswered {
             prompt::drop_unanswered(&mut messages);
         }
-        let is_stored = |message: &Arc<Message>| self.window.messages.iter().any(|stored| Arc::ptr_eq(stored, message));
-        self.toolbox.has_shortened = messages.iter().any(|message| message.role == Role::Tool && !is_stored(message));
+        let is_stored = |message: &Arc<Message>| {
+            self.window.messages.iter().any(|stored| Arc::ptr_eq(stored, message))
+        };
+        self.toolbox.has_shortened =
+            messages.iter().any(|message| message.role == Role::Tool && !is_stored(message));
         self.show_tools_the_window();
         self.context.sent.clone_from(&messages);
-        let tools = if is_last_round { Vec::new() } else { self.toolbox.offered().into_iter().map(|tool| tool.spec).collect() };
+        let tools = if is_last_round {
+            Vec::new()
+        } else {
+            self.toolbox.offered().into_iter().map(|tool| tool.spec).collect()
+        };
         Ok(ChatRequest { messages, tools, options: self.run.plan.options.clone() })
     }
 
@@ -155,13 +181,17 @@ impl Turn {
         let mut sent = std::mem::take(&mut self.context.sent);
         if refusal.code == "context_length_exceeded" && self.context.compacted_to.is_none() {
             sent.retain(|message| message.role != Role::System);
-            let can_shrink = sent.len() > 1 || sent.iter().any(|message| message.attachments().next().is_some());
-            self.context.compacted_to = Some(blocking(move || budget::cost(&sent, tokens::count) / 3).await?);
+            let can_shrink =
+                sent.len() > 1 || sent.iter().any(|message| message.attachments().next().is_some());
+            self.context.compacted_to =
+                Some(blocking(move || budget::cost(&sent, tokens::count) / 3).await?);
             return Ok(can_shrink);
         }
         // An earlier turn that failed may be why: it was filtered, or it leaves two user messages in a
         // row, which some chat templates refuse.
-        let helps = refusal.status == 400 && refusal.code != "context_length_exceeded" && prompt::drop_unanswered(&mut sent);
+        let helps = refusal.status == 400
+            && refusal.code != "context_length_exceeded"
+            && prompt::drop_unanswered(&mut sent);
         self.context.skips_unanswered |= helps;
         Ok(helps)
     }
@@ -173,18 +203,27 @@ impl Turn {
         let mut presented = Vec::with_capacity(self.window.messages.len());
         for (index, stored) in self.window.messages.iter().enumerate() {
             // A skill's instructions come in pages of their own.
-            let is_paged = stored.tool_result().is_some_and(|result| [skills::READ_SKILL, skills::READ_FILE].contains(&&*result.name));
-            let mut message = if is_paged { stored.clone() } else { budget::shortened(stored, most, false) };
+            let is_paged = stored.tool_result().is_some_and(|result| {
+                [skills::READ_SKILL, skills::READ_FILE].contains(&&*result.name)
+            });
+            let mut message =
+                if is_paged { stored.clone() } else { budget::shortened(stored, most, false) };
             for (at, content) in stored.contents().enumerate() {
                 if let Content::Attachment(attached) = content
                     && attached.text.is_none()
-                    && let Some(image) = self.runs.memory.knowledge.image(&self.run.owner, &attached.file_id).await?
+                    && let Some(image) =
+                        self.runs.memory.knowledge.image(&self.run.owner, &attached.file_id).await?
                 {
                     Arc::make_mut(&mut message).parts[at] = Content::Media(image).into();
                 }
             }
-            if let Some(retrieved) = self.context.retrieved.as_ref().filter(|_| Some(index) == question) {
-                Arc::make_mut(&mut message).parts.insert(0, Content::Text(format!("<knowledge>\n{retrieved}\n</knowledge>\n\n")).into());
+            if let Some(retrieved) =
+                self.context.retrieved.as_ref().filter(|_| Some(index) == question)
+            {
+                Arc::make_mut(&mut message).parts.insert(
+                    0,
+                    Content::Text(format!("<knowledge>\n{retrieved}\n</knowledge>\n\n")).into(),
+                );
             }
             presented.push(message);
         }
@@ -193,7 +232,10 @@ impl Turn {
 
     /// Tokens for a prompt.
     fn budget(&self) -> usize {
-        let context = self.model.context_tokens.unwrap_or(self.toolbox.view.config().memory.context_tokens.get() as usize);
+        let context = self
+            .model
+            .context_tokens
+            .unwrap_or(self.toolbox.view.config().memory.context_tokens.get() as usize);
         context - self.model.reply_tokens.unwrap_or(REPLY_TOKENS.min(context / 4)).min(context / 2)
     }
 }

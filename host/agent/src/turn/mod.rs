@@ -59,7 +59,14 @@ pub enum Flow {
 }
 
 impl Turn {
-    pub fn new(runs: Arc<Runs>, run: Run, conversation: Conversation, view: View, model: RunModel, live: &Live) -> Self {
+    pub fn new(
+        runs: Arc<Runs>,
+        run: Run,
+        conversation: Conversation,
+        view: View,
+        model: RunModel,
+        live: &Live,
+    ) -> Self {
         let mut toolbox = Toolbox::new(runs.memory.clone(), view);
         toolbox.run = Some(Arc::new(RunScope {
             conversation_id: run.conversation_id.clone(),
@@ -70,7 +77,19 @@ impl Turn {
         lock(&toolbox.cited).clone_from(&run.outcome.citations);
         let (log, cancel) = (live.log.clone(), live.cancel.clone());
         let (window, decisions, unasked, context) = Default::default();
-        Self { runs, run, log, cancel, toolbox, window, decisions, unasked, conversation, model, context }
+        Self {
+            runs,
+            run,
+            log,
+            cancel,
+            toolbox,
+            window,
+            decisions,
+            unasked,
+            conversation,
+            model,
+            context,
+        }
     }
 
     /// Fails only when the store does; any other failure is the run's own ending.
@@ -87,7 +106,10 @@ impl Turn {
             let this_turn = prompt::turns(&self.window.messages).last().unwrap_or_default();
             let rounds = this_turn.iter().filter(|message| message.role == Role::Assistant).count();
             let at_cap = rounds >= self.run.plan.max_iterations as usize;
-            let has_planned = this_turn.iter().filter_map(|it| it.tool_result()).any(|it| it.name == RUN_PLAN && !it.is_error);
+            let has_planned = this_turn
+                .iter()
+                .filter_map(|it| it.tool_result())
+                .any(|it| it.name == RUN_PLAN && !it.is_error);
 
             let mut reply = Reply::default();
             let asked = cancel.run_until_cancelled(self.ask(at_cap, &mut reply)).await;
@@ -105,7 +127,13 @@ impl Turn {
                     return self.fail(problem).await;
                 }
                 None => RunStatus::Cancelled,
-                Some(Ok(())) if at_cap && self.run.plan.mode == Mode::SingleRound && !message.text().trim().is_empty() => RunStatus::Completed,
+                Some(Ok(()))
+                    if at_cap
+                        && self.run.plan.mode == Mode::SingleRound
+                        && !message.text().trim().is_empty() =>
+                {
+                    RunStatus::Completed
+                }
                 Some(Ok(())) if at_cap => RunStatus::MaxIterations,
                 Some(Ok(())) if message.tool_calls().next().is_some() => {
                     self.commit_calls(message, finish).await?;
@@ -116,7 +144,9 @@ impl Turn {
             };
             message.parts.retain(|part| !matches!(part.content, Content::ToolCall(_)));
             if status == RunStatus::MaxIterations && !prompt::says_something(&message) {
-                let text = format!("I stopped after {rounds} rounds of tool calls without reaching an answer.");
+                let text = format!(
+                    "I stopped after {rounds} rounds of tool calls without reaching an answer."
+                );
                 self.log.emit_delta(DeltaKind::Text, &text);
                 message = Message::of_text(Role::Assistant, text);
             }
@@ -127,7 +157,8 @@ impl Turn {
     async fn load_window(&mut self) -> Result<()> {
         let end = (!self.window.messages.is_empty()).then_some(self.window.start);
         if end != Some(1) {
-            let mut window = self.runs.memory.window(&self.run.owner, &self.conversation, end).await?;
+            let mut window =
+                self.runs.memory.window(&self.run.owner, &self.conversation, end).await?;
             window.messages.append(&mut self.window.messages);
             self.window = window;
         }
@@ -137,7 +168,8 @@ impl Turn {
 
     fn limit_window(&mut self, has_open_turn: bool) {
         if !self.run.plan.one_off {
-            self.window.limit(self.toolbox.view.config().memory.window_messages as usize, has_open_turn);
+            self.window
+                .limit(self.toolbox.view.config().memory.window_messages as usize, has_open_turn);
         }
     }
 
@@ -182,7 +214,12 @@ impl Turn {
         self.commit(vec![Arc::new(message)], events).await
     }
 
-    async fn finish(&mut self, status: RunStatus, answer: Message, finish: Option<FinishReason>) -> Result<Flow> {
+    async fn finish(
+        &mut self,
+        status: RunStatus,
+        answer: Message,
+        finish: Option<FinishReason>,
+    ) -> Result<Flow> {
         self.run.outcome.text = answer.text();
         let cut_short = match finish {
             Some(FinishReason::Length) => Some("length".into()),
@@ -202,7 +239,12 @@ impl Turn {
     }
 
     /// The window moves now and not before the next turn, so that its summary is ready by then.
-    async fn end(&mut self, status: RunStatus, answer: Option<Message>, last: Event) -> Result<Flow> {
+    async fn end(
+        &mut self,
+        status: RunStatus,
+        answer: Option<Message>,
+        last: Event,
+    ) -> Result<Flow> {
         (self.run.status, self.run.finished_at) = (status, Some(now_millis()));
         self.run.outcome.approvals.clear();
         let messages: Vec<_> = answer.map(Arc::new).into_iter().collect();
@@ -210,9 +252,19 @@ impl Turn {
         self.limit_window(false);
         let has_moved = self.window.start > self.conversation.window_start.max(1);
         let (entries, jobs) = (self.log.stage(vec![last]), self.upkeep(has_moved));
-        self.store(Step { messages: &messages, entries: &entries, jobs: &jobs, window_start: has_moved.then_some(self.window.start) }).await?;
+        self.store(Step {
+            messages: &messages,
+            entries: &entries,
+            jobs: &jobs,
+            window_start: has_moved.then_some(self.window.start),
+        })
+        .await?;
         if !self.run.plan.one_off {
-            self.runs.memory.keep_window(&self.run.owner, &self.conversation, std::mem::take(&mut self.window));
+            self.runs.memory.keep_window(
+                &self.run.owner,
+                &self.conversation,
+                std::mem::take(&mut self.window),
+            );
         }
         self.log.publish(entries);
         Ok(Flow::Onward)
@@ -221,17 +273,30 @@ impl Turn {
     fn upkeep(&self, has_moved: bool) -> Vec<Job> {
         let (Run { owner, plan, .. }, settings) = (&self.run, &self.toolbox.view.config().memory);
         let needs_title = self.conversation.title.is_none() && self.run.status != RunStatus::Failed;
-        let due = [(memory::TITLE, settings.titles && needs_title), (memory::SUMMARY, settings.summaries && has_moved)];
+        let due = [
+            (memory::TITLE, settings.titles && needs_title),
+            (memory::SUMMARY, settings.summaries && has_moved),
+        ];
         let due = due.into_iter().filter(|(_, is_due)| *is_due && !plan.one_off);
-        let mut jobs: Vec<_> = due.map(|(kind, _)| Job::single(owner, kind, self.run.conversation_id.as_str().into())).collect();
+        let mut jobs: Vec<_> = due
+            .map(|(kind, _)| Job::single(owner, kind, self.run.conversation_id.as_str().into()))
+            .collect();
         if plan.memory && self.run.parent_id.is_none() {
-            jobs.push(memory::extraction(owner).after(if has_moved { Duration::ZERO } else { settings.idle_seconds.0 }));
+            jobs.push(memory::extraction(owner).after(if has_moved {
+                Duration::ZERO
+            } else {
+                settings.idle_seconds.0
+            }));
         }
         jobs
     }
 
     /// Clients see `events` only after they are durable.
-    pub(crate) async fn commit(&mut self, messages: Vec<Arc<Message>>, events: Vec<Event>) -> Result<()> {
+    pub(crate) async fn commit(
+        &mut self,
+        messages: Vec<Arc<Message>>,
+        events: Vec<Event>,
+    ) -> Result<()> {
         let entries = self.log.stage(events);
         self.store(Step { messages: &messages, entries: &entries, ..Step::default() }).await?;
         self.window.messages.extend(messages);
@@ -240,15 +305,22 @@ impl Turn {
     }
 
     async fn store(&self, step: Step<'_>) -> Result<()> {
-        let lost = || Problem::new(409, "run_lost", "the run was deleted or taken over; start a new one");
+        let lost =
+            || Problem::new(409, "run_lost", "the run was deleted or taken over; start a new one");
         self.runs.store.commit_step(&self.run, step).await?.then_some(()).ok_or_else(lost)
     }
 }
 
 /// A plan that the model wrote as its answer counts as the call that it should have made.
 fn take_written_plan(message: &mut Message) {
-    if let Some(plan) = planner::in_text(&message.text()).filter(|_| message.tool_calls().next().is_none()) {
-        let call = ToolCall { id: new_id("call"), name: RUN_PLAN.into(), arguments: Value::from(plan).to_string() };
+    if let Some(plan) =
+        planner::in_text(&message.text()).filter(|_| message.tool_calls().next().is_none())
+    {
+        let call = ToolCall {
+            id: new_id("call"),
+            name: RUN_PLAN.into(),
+            arguments: Value::from(plan).to_string(),
+        };
         message.parts.push(Content::ToolCall(call).into());
     }
 }

@@ -22,10 +22,15 @@ impl RunModel {
     pub fn new(routed: Result<Routed>, plan: &Plan) -> Self {
         let entry = routed.as_ref().ok().map(|routed| routed.route().entry.clone());
         let spec = entry.as_ref().map(|entry| &entry.spec);
-        let asked = plan.options.get("max_tokens").or(spec.and_then(|spec| spec.parameters.get("max_tokens")));
+        let asked = plan
+            .options
+            .get("max_tokens")
+            .or(spec.and_then(|spec| spec.parameters.get("max_tokens")));
         let uses_text = plan.mode == Mode::Text || spec.is_some_and(|spec| !spec.tool_calling);
         Self {
-            context_tokens: spec.and_then(|spec| spec.context_tokens).map(|tokens| tokens.get() as usize),
+            context_tokens: spec
+                .and_then(|spec| spec.context_tokens)
+                .map(|tokens| tokens.get() as usize),
             reply_tokens: asked.and_then(|tokens| tokens.as_u64()).map(|tokens| tokens as usize),
             model: routed.map(|routed| -> Arc<dyn Model> {
                 if uses_text { Arc::new(TextProtocol(Box::new(routed))) } else { Arc::new(routed) }

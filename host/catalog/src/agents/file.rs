@@ -57,16 +57,22 @@ pub struct AgentSettings {
 impl Agent {
     pub fn parse(name: &str, file: &str, source: AgentSource) -> Result<Self> {
         check_name("agent", name)?;
-        let invalid = |fault: &str| Problem::new(422, "invalid_agent", format!("agent `{name}`: {fault}"));
+        let invalid =
+            |fault: &str| Problem::new(422, "invalid_agent", format!("agent `{name}`: {fault}"));
         if file.len() > MAX_FILE_BYTES {
-            return Err(invalid("its file is over 64 KiB; move what it needs only at times to a skill"));
+            return Err(invalid(
+                "its file is over 64 KiB; move what it needs only at times to a skill",
+            ));
         }
         let (front_matter, prompt) = split_front_matter(file).map_err(invalid)?;
         let settings: AgentSettings = match front_matter.trim() {
             "" => AgentSettings::default(),
             _ => serde_saphyr::from_str(&front_matter).map_err(|error| {
                 let error = error.to_string();
-                invalid(&format!("{}; fix its front matter", shorten(error.lines().next().unwrap_or_default(), 400)))
+                invalid(&format!(
+                    "{}; fix its front matter",
+                    shorten(error.lines().next().unwrap_or_default(), 400)
+                ))
             })?,
         };
         if prompt.is_empty() {
@@ -90,7 +96,9 @@ impl Agent {
 }
 
 fn admits(patterns: &Option<Vec<String>>, name: &str) -> bool {
-    patterns.as_ref().is_none_or(|patterns| patterns.iter().any(|pattern| matches_wildcard(pattern, name)))
+    patterns
+        .as_ref()
+        .is_none_or(|patterns| patterns.iter().any(|pattern| matches_wildcard(pattern, name)))
 }
 
 /// A list, or one line with commas.

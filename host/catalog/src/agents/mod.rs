@@ -50,7 +50,11 @@ impl View {
         let agents = &self.server.agents;
         agents.get(name).or_else(|| find(agents, name)).ok_or_else(|| {
             let known: Vec<_> = self.agents().take(40).map(|agent| agent.name.as_str()).collect();
-            let detail = format!("there is no agent `{}`; choose one of: {}", shorten(name, 80), known.join(", "));
+            let detail = format!(
+                "there is no agent `{}`; choose one of: {}",
+                shorten(name, 80),
+                known.join(", ")
+            );
             Problem::new(404, "agent_not_found", detail)
         })
     }
@@ -58,18 +62,29 @@ impl View {
 
 impl Catalog {
     /// One with a bundled agent's name stands in for it, and inherits its aliases.
-    pub async fn save_agent(&self, actor: &Actor, name: &str, file: &str, source: AgentSource) -> Result<Arc<Agent>> {
+    pub async fn save_agent(
+        &self,
+        actor: &Actor,
+        name: &str,
+        file: &str,
+        source: AgentSource,
+    ) -> Result<Arc<Agent>> {
         let agent = Agent::parse(name, file, source)?;
         let _changing = self.changing.lock().await;
         let agents = self.server.load().agents.clone();
         check_not_a_file(&agents, name, source)?;
         for wanted in agent.names() {
             if let Some(other) = find(&agents, wanted).filter(|other| other.name != name) {
-                let detail = format!("`{wanted}` already means the agent `{}`; choose another name, or use that one to replace it", other.name);
+                let detail = format!(
+                    "`{wanted}` already means the agent `{}`; choose another name, or use that one to replace it",
+                    other.name
+                );
                 return Err(Problem::new(409, "name_taken", detail));
             }
         }
-        self.store.put_document(&Owner::server(), name, &StoredAgent { file: file.into(), source }).await?;
+        self.store
+            .put_document(&Owner::server(), name, &StoredAgent { file: file.into(), source })
+            .await?;
         let agents = self.publish_agents(actor, "agent.saved", name).await?;
         agents.get(name).cloned().ok_or_else(|| Problem::internal("a saved agent is missing"))
     }
@@ -80,7 +95,9 @@ impl Catalog {
         let agents = self.server.load().agents.clone();
         check_not_a_file(&agents, name, source)?;
         if agents.get(name).is_some_and(|agent| agent.source == AgentSource::Bundle) {
-            let detail = format!("`{name}` is bundled and cannot be deleted; save your own under its name to replace it");
+            let detail = format!(
+                "`{name}` is bundled and cannot be deleted; save your own under its name to replace it"
+            );
             return Err(Problem::new(409, "bundled", detail));
         }
         self.store.delete_document::<StoredAgent>(&Owner::server(), name).await?;
@@ -108,7 +125,12 @@ impl Catalog {
         }
         for stored in self.store.documents::<StoredAgent>(&Owner::server()).await? {
             let mut agent = Agent::parse(&stored.name, &stored.body.file, stored.body.source)?;
-            let inherited = agents.get(&stored.name).iter().flat_map(|it| &it.settings.aliases).cloned().collect::<Vec<_>>();
+            let inherited = agents
+                .get(&stored.name)
+                .iter()
+                .flat_map(|it| &it.settings.aliases)
+                .cloned()
+                .collect::<Vec<_>>();
             agent.settings.aliases.retain(|alias| !inherited.contains(alias));
             agent.settings.aliases.extend(inherited);
             agents.insert(stored.name, Arc::new(agent));
@@ -124,7 +146,9 @@ fn find<'a>(agents: &'a Agents, name: &str) -> Option<&'a Arc<Agent>> {
 }
 
 fn check_not_a_file(agents: &Agents, name: &str, source: AgentSource) -> Result<()> {
-    if source != AgentSource::File && agents.get(name).is_some_and(|agent| agent.source == AgentSource::File) {
+    if source != AgentSource::File
+        && agents.get(name).is_some_and(|agent| agent.source == AgentSource::File)
+    {
         let detail = format!("the file agents/{name}.md defines this agent; change or remove that");
         return Err(Problem::new(409, "defined_by_file", detail));
     }

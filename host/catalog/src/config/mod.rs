@@ -88,7 +88,7 @@ impl Default for Runs {
             stream_reasoning: true,
             grace_seconds: Seconds::new(20),
             drain_seconds: Seconds::new(25),
-            
+
             skills_in_prompt: 20,
             max_tasks: NonZeroU16::new(20).unwrap(),
             parallel_tasks: NonZeroU16::new(4).unwrap(),
@@ -182,7 +182,18 @@ impl TryFrom<u32> for Percent {
 }
 
 /// Whether a tool runs when it is called.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    Deserialize,
+    utoipa::ToSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Permission {
     Allow,

@@ -38,8 +38,11 @@ impl Config {
             }
         }
         for (name, spec) in &mut config.mcp {
-            let fault = |fault: String| at_line(text, name.span().start, format!("MCP server `{name}`: {fault}"));
-            check_name("MCP server", name.get_ref()).map_err(|problem| fault(problem.to_string()))?;
+            let fault = |fault: String| {
+                at_line(text, name.span().start, format!("MCP server `{name}`: {fault}"))
+            };
+            check_name("MCP server", name.get_ref())
+                .map_err(|problem| fault(problem.to_string()))?;
             *spec = spec.expanded(environment).map_err(fault)?;
             spec.endpoint().map_err(fault)?;
         }

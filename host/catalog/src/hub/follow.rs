@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pooka_core::{Owner, Problem, Result};
+use pooka_core::{Owner, Result};
 use pooka_store::hub::Listing;
 use pooka_store::installs::{InstallState, Source};
 use pooka_store::jobs::{Job, Lane, Worker};

@@ -16,8 +16,6 @@ use serde::Deserialize;
 use serde_json::json;
 use utoipa::ToSchema;
 
-
-
 use crate::{Actor, Build, Catalog, Offer, Published, pack};
 
 const MAX_TAGS: usize = 20;

@@ -33,13 +33,21 @@ impl Document for StoredMcp {
 
 impl StoredMcp {
     pub fn spec(&self) -> McpSpec {
-        let secret = |plain: &BTreeMap<String, String>| plain.iter().map(|(name, value)| (name.clone(), Secret::new(value))).collect();
+        let secret = |plain: &BTreeMap<String, String>| {
+            plain.iter().map(|(name, value)| (name.clone(), Secret::new(value))).collect()
+        };
         McpSpec { headers: secret(&self.headers), env: secret(&self.env), ..self.spec.clone() }
     }
 }
 
 impl Catalog {
-    pub async fn save_mcp_server(&self, actor: &Actor, owner: &Owner, name: &str, mut spec: McpSpec) -> Result<Arc<McpServer>> {
+    pub async fn save_mcp_server(
+        &self,
+        actor: &Actor,
+        owner: &Owner,
+        name: &str,
+        mut spec: McpSpec,
+    ) -> Result<Arc<McpServer>> {
         check_name("MCP server", name)?;
         let _changing = self.changing.lock().await;
         let shelf = self.shelf(owner).await?;
@@ -47,7 +55,11 @@ impl Catalog {
         match shelf.mcp.get(name) {
             Some(before) => keep_secrets(&before.spec, &mut spec)?,
             None if !owner.is_server() && self.server.load().mcp.contains_key(name) => {
-                return Err(Problem::new(409, "name_taken", format!("`{name}` is one of the server's; choose another name")));
+                return Err(Problem::new(
+                    409,
+                    "name_taken",
+                    format!("`{name}` is one of the server's; choose another name"),
+                ));
             }
             None if !actor.is_admin && shelf.mcp.len() >= MAX_PER_USER => {
                 let detail = format!("you may have {MAX_PER_USER} MCP servers; delete one");
@@ -57,11 +69,22 @@ impl Catalog {
         }
         spec.endpoint().map_err(Problem::invalid)?;
         trust(&shelf.config, owner, &spec, actor.is_admin)?;
-        let plain = |secrets: &BTreeMap<String, Secret>| secrets.iter().map(|(name, it)| (name.clone(), it.expose().to_owned())).collect();
-        let stored = StoredMcp { headers: plain(&spec.headers), env: plain(&spec.env), spec, vouched: actor.is_admin };
+        let plain = |secrets: &BTreeMap<String, Secret>| {
+            secrets.iter().map(|(name, it)| (name.clone(), it.expose().to_owned())).collect()
+        };
+        let stored = StoredMcp {
+            headers: plain(&spec.headers),
+            env: plain(&spec.env),
+            spec,
+            vouched: actor.is_admin,
+        };
         self.store.put_document(owner, name, &stored).await?;
         let shelf = self.publish_mcp(&shelf, actor, "mcp.saved", name).await?;
-        shelf.mcp.get(name).cloned().ok_or_else(|| Problem::internal("a saved MCP server is missing"))
+        shelf
+            .mcp
+            .get(name)
+            .cloned()
+            .ok_or_else(|| Problem::internal("a saved MCP server is missing"))
     }
 
     pub async fn delete_mcp_server(&self, actor: &Actor, owner: &Owner, name: &str) -> Result<()> {
@@ -69,15 +92,25 @@ impl Catalog {
         let shelf = self.shelf(owner).await?;
         check_not_in_file(&shelf, name)?;
         if !shelf.mcp.contains_key(name) {
-            let detail = format!("you have no MCP server `{}`; `GET /v1/mcp/servers` lists them", shorten(name, 80));
+            let detail = format!(
+                "you have no MCP server `{}`; `GET /v1/mcp/servers` lists them",
+                shorten(name, 80)
+            );
             return Err(Problem::new(404, "mcp_server_not_found", detail));
         }
         self.store.delete_document::<StoredMcp>(owner, name).await?;
         self.publish_mcp(&shelf, actor, "mcp.deleted", name).await.map(drop)
     }
 
-    async fn publish_mcp(&self, shelf: &Shelf, actor: &Actor, action: &str, name: &str) -> Result<Shelf> {
-        let mut shelf = Shelf { stored_mcp: self.store.documents(&shelf.owner).await?, ..shelf.clone() };
+    async fn publish_mcp(
+        &self,
+        shelf: &Shelf,
+        actor: &Actor,
+        action: &str,
+        name: &str,
+    ) -> Result<Shelf> {
+        let mut shelf =
+            Shelf { stored_mcp: self.store.documents(&shelf.owner).await?, ..shelf.clone() };
         shelf.refresh_mcp();
         self.publish(shelf.clone());
         self.audit(&shelf.owner, actor, action, name, json!({})).await;
@@ -86,12 +119,19 @@ impl Catalog {
 }
 
 /// Users' own servers pass the same address rules as their plugins.
-pub(super) fn trust(config: &Config, owner: &Owner, spec: &McpSpec, vouched: bool) -> Result<Trust> {
+pub(super) fn trust(
+    config: &Config,
+    owner: &Owner,
+    spec: &McpSpec,
+    vouched: bool,
+) -> Result<Trust> {
     if vouched {
         return Ok(Trust::Admin);
     }
     let Some(url) = spec.url.as_ref().filter(|_| spec.command.is_none()) else {
-        return Err(Problem::forbidden("only an admin can add an MCP server that runs a command; give a `url`, or ask one"));
+        return Err(Problem::forbidden(
+            "only an admin can add an MCP server that runs a command; give a `url`, or ask one",
+        ));
     };
     match url.trim().parse().ok().as_ref().and_then(Origin::of).map(OriginPattern::Exact) {
         Some(origin) if config.policy.allows_private(owner, &origin) => Ok(Trust::Private),
@@ -112,7 +152,11 @@ fn keep_secrets(before: &McpSpec, spec: &mut McpSpec) -> Result<()> {
     for (kept, sent) in [(&before.headers, &mut spec.headers), (&before.env, &mut spec.env)] {
         for (name, secret) in sent {
             match kept.get(name).filter(|kept| kept.masked() == secret.expose()) {
-                Some(_) if moved => return Err(Problem::invalid(format!("the stored `{name}` is for another address; send it again"))),
+                Some(_) if moved => {
+                    return Err(Problem::invalid(format!(
+                        "the stored `{name}` is for another address; send it again"
+                    )));
+                }
                 Some(kept) => *secret = kept.clone(),
                 None => {}
             }

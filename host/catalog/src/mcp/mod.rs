@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pooka_core::grants::Reach;
+use pooka_core::tool::Tool;
 use pooka_core::{Owner, Problem};
 use pooka_mcp::Connection;
 use pooka_sandbox::egress;
@@ -88,12 +89,18 @@ impl Shelf {
     pub(crate) fn refresh_mcp(&mut self) {
         let in_file = self.config.mcp.iter().filter(|_| self.owner.is_server());
         let in_file = in_file.map(|(name, spec)| (name.get_ref(), spec.clone(), true, true));
-        let stored = self.stored_mcp.iter().map(|it| (&it.name, it.body.spec(), false, it.body.vouched));
+        let stored =
+            self.stored_mcp.iter().map(|it| (&it.name, it.body.spec(), false, it.body.vouched));
         let servers = stored.chain(in_file).map(|(name, spec, from_file, vouched)| {
-            let trust = manage::trust(&self.config, &self.owner, &spec, vouched).map_err(|problem| problem.to_string());
-            let same = self.mcp.get(name).filter(|it| (&it.spec, it.from_file, &it.trust) == (&spec, from_file, &trust));
+            let trust = manage::trust(&self.config, &self.owner, &spec, vouched)
+                .map_err(|problem| problem.to_string());
+            let same = self
+                .mcp
+                .get(name)
+                .filter(|it| (&it.spec, it.from_file, &it.trust) == (&spec, from_file, &trust));
             let server = same.cloned().unwrap_or_else(|| {
-                let (name, owner, connection, offered) = (name.clone(), self.owner.clone(), OnceCell::new(), Mutex::default());
+                let (name, owner, connection, offered) =
+                    (name.clone(), self.owner.clone(), OnceCell::new(), Mutex::default());
                 Arc::new(McpServer { name, owner, spec, from_file, trust, connection, offered })
             });
             (name.clone(), server)
@@ -103,20 +110,24 @@ impl Shelf {
 }
 
 impl View {
-    /// The server's that the user may use, then the user's own.
-    pub fn mcp_servers(&self) -> impl Iterator<Item = &Arc<McpServer>> {
-        let shared = self.server.mcp.values().filter(|server| server.admits(&self.user));
+    /// The server's that the user may use, or `with_others` all, then the user's own.
+    pub fn listed_mcp_servers(&self, with_others: bool) -> impl Iterator<Item = &Arc<McpServer>> {
+        let shared =
+            self.server.mcp.values().filter(move |server| with_others || server.admits(&self.user));
         let own = self.own.mcp.values().filter(|_| !self.user.is_server());
         shared.chain(own)
     }
 
     /// The tools of those that are up. One that is down costs only its own.
     pub async fn mcp_tools(&self) -> Vec<McpTool> {
-        futures::future::join_all(self.mcp_servers().map(|server| server.settle())).await;
+        futures::future::join_all(self.listed_mcp_servers(false).map(|server| server.settle()))
+            .await;
         let mut tools: Vec<McpTool> = Vec::new();
-        for tool in self.mcp_servers().flat_map(|server| McpTool::all_of(&self.catalog, server)) {
-            let name = &pooka_core::tool::Tool::spec(&tool).name;
-            if self.tool(name).is_none() && !tools.iter().any(|it| pooka_core::tool::Tool::spec(it).name == *name) {
+        for tool in
+            self.listed_mcp_servers(false).flat_map(|server| McpTool::all_of(&self.catalog, server))
+        {
+            let name = &tool.spec().name;
+            if self.tool(name).is_none() && !tools.iter().any(|it| it.spec().name == *name) {
                 tools.push(tool);
             }
         }

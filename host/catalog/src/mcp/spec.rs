@@ -68,7 +68,8 @@ impl Default for McpSpec {
 impl McpSpec {
     /// The error never quotes a value, as it may hold a key.
     pub(crate) fn endpoint(&self) -> Result<(Endpoint, Seconds), String> {
-        let timeout = Seconds::try_from(self.timeout_seconds).map_err(|fault| format!("`timeout_seconds`: {fault}"))?;
+        let timeout = Seconds::try_from(self.timeout_seconds)
+            .map_err(|fault| format!("`timeout_seconds`: {fault}"))?;
         let endpoint = match (&self.url, &self.command) {
             (None, Some(command)) if self.headers.is_empty() => Endpoint::Stdio {
                 command: command.clone(),
@@ -77,16 +78,30 @@ impl McpSpec {
                 cwd: self.cwd.clone(),
             },
             (Some(url), None) if self.args.is_empty() && self.env.is_empty() => {
-                let url = Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-                let url = url.ok_or("`url` is not an HTTP address; write it like https://example.com/mcp")?;
+                let url = Url::parse(url.trim())
+                    .ok()
+                    .filter(|url| matches!(url.scheme(), "http" | "https"));
+                let url = url
+                    .ok_or("`url` is not an HTTP address; write it like https://example.com/mcp")?;
                 if url.password().is_some() || !url.username().is_empty() {
                     return Err("`url` holds a user name; send credentials in `headers`".into());
                 }
-                let is_sse = self.transport.map_or(url.path().ends_with("/sse"), |it| it == McpTransport::Sse);
+                let is_sse = self
+                    .transport
+                    .map_or(url.path().ends_with("/sse"), |it| it == McpTransport::Sse);
                 let headers = self.headers.clone();
-                if is_sse { Endpoint::Sse { url, headers } } else { Endpoint::Http { url, headers } }
+                if is_sse {
+                    Endpoint::Sse { url, headers }
+                } else {
+                    Endpoint::Http { url, headers }
+                }
             }
-            _ => return Err("give either `url` (with `headers`) or `command` (with `args` and `env`)".into()),
+            _ => {
+                return Err(
+                    "give either `url` (with `headers`) or `command` (with `args` and `env`)"
+                        .into(),
+                );
+            }
         };
         Ok((endpoint, timeout))
     }

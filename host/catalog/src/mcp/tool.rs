@@ -45,22 +45,32 @@ impl McpServer {
     }
 
     pub(super) fn admits(&self, user: &Owner) -> bool {
-        self.spec.users.as_ref().is_none_or(|users| users.iter().any(|entry| user.is_named_by(entry)))
+        self.spec
+            .users
+            .as_ref()
+            .is_none_or(|users| users.iter().any(|entry| user.is_named_by(entry)))
     }
 
     fn allows(&self, tool: &str) -> bool {
         let allowed = &self.spec.tools;
-        self.spec.enabled && (allowed.is_empty() || allowed.iter().any(|pattern| matches_wildcard(pattern, tool)))
+        self.spec.enabled
+            && (allowed.is_empty() || allowed.iter().any(|pattern| matches_wildcard(pattern, tool)))
     }
 
     fn named_tools(&self) -> Vec<Arc<Named>> {
-        let Some(listed) = self.connection().map(|connection| connection.tools()) else { return Vec::new() };
+        let Some(listed) = self.connection().map(|connection| connection.tools()) else {
+            return Vec::new();
+        };
         let mut offered = lock(&self.offered);
         if !Arc::ptr_eq(&offered.listed, &listed) {
             let named = listed.iter().filter(|spec| self.allows(&spec.name)).map(|spec| {
                 let name = portable_name(&format!("{}__{}", self.name, spec.name));
                 let renamed = Arc::new(ToolSpec { name, ..ToolSpec::clone(spec) });
-                Arc::new(Named { own_name: spec.name.clone(), spec: renamed, check: OnceLock::new() })
+                Arc::new(Named {
+                    own_name: spec.name.clone(),
+                    spec: renamed,
+                    check: OnceLock::new(),
+                })
             });
             *offered = Offered { tools: named.collect(), listed };
         }
@@ -76,7 +86,8 @@ impl Tool for McpTool {
 
     /// A schema that cannot be used is left to the server.
     fn check(&self, arguments: &Value) -> Result<(), String> {
-        let check = self.named.check.get_or_init(|| ArgumentCheck::new(&self.spec().input_schema).ok());
+        let check =
+            self.named.check.get_or_init(|| ArgumentCheck::new(&self.spec().input_schema).ok());
         check.as_ref().map_or(Ok(()), |check| check.check(arguments))
     }
 
@@ -84,16 +95,23 @@ impl Tool for McpTool {
     async fn call(&self, user: &Owner, arguments: &Value, progress: Progress) -> ToolOutput {
         let (name, tool) = (&self.server.name, &self.named.own_name);
         let now = match self.catalog.shelf(&self.server.owner).await {
-            Ok(shelf) => shelf.mcp.get(name).cloned().filter(|now| now.admits(user) && now.allows(tool)),
+            Ok(shelf) => {
+                shelf.mcp.get(name).cloned().filter(|now| now.admits(user) && now.allows(tool))
+            }
             Err(problem) => return ToolOutput::error(problem.to_string()),
         };
         let Some(server) = now else {
-            return ToolOutput::error(format!("the MCP server `{name}` no longer offers `{tool}`; do without it"));
+            return ToolOutput::error(format!(
+                "the MCP server `{name}` no longer offers `{tool}`; do without it"
+            ));
         };
         server.settle().await;
         match server.connection() {
             Some(connection) => connection.call(tool, arguments, progress).await,
-            None => ToolOutput::error(format!("the MCP server `{name}` cannot be used: {}", server.error().unwrap_or_default())),
+            None => ToolOutput::error(format!(
+                "the MCP server `{name}` cannot be used: {}",
+                server.error().unwrap_or_default()
+            )),
         }
     }
 }

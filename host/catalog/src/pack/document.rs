@@ -18,7 +18,8 @@ pub(crate) fn split_front_matter(file: &str) -> Result<(String, String), &'stati
     if !text.trim_start().starts_with("---") {
         return Ok((String::new(), text.trim().into()));
     }
-    let parts = divide(&text).map_err(|_| "its front matter never ends; put a line `---` before the prompt")?;
+    let parts = divide(&text)
+        .map_err(|_| "its front matter never ends; put a line `---` before the prompt")?;
     Ok(("\n".repeat(parts.lines_before) + parts.front_matter, parts.body.trim().into()))
 }
 

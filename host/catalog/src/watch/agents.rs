@@ -17,20 +17,26 @@ pub async fn scan(catalog: &Catalog) {
     let (actor, known) = (Actor::system("file"), catalog.server.load().agents.clone());
     let mut errors = BTreeMap::new();
     // Removals first, so that a renamed file can keep its aliases.
-    for agent in known.values().filter(|it| it.source == AgentSource::File && !files.contains_key(&it.name)) {
+    for agent in
+        known.values().filter(|it| it.source == AgentSource::File && !files.contains_key(&it.name))
+    {
         if let Err(problem) = catalog.delete_agent(&actor, &agent.name, AgentSource::File).await {
             errors.insert(agent.name.clone(), problem.to_string());
         }
     }
     for (name, file) in files {
-        let is_known = |file: &str| known.get(&name).is_some_and(|it| it.source == AgentSource::File && it.file == file);
+        let is_known = |file: &str| {
+            known.get(&name).is_some_and(|it| it.source == AgentSource::File && it.file == file)
+        };
         let fault = match file {
             Ok(file) if is_known(&file) => continue,
             Ok(file) => match catalog.save_agent(&actor, &name, &file, AgentSource::File).await {
                 Ok(_) => continue,
                 Err(problem) => problem.to_string(),
             },
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => "it is not UTF-8; save it as UTF-8".into(),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                "it is not UTF-8; save it as UTF-8".into()
+            }
             Err(error) => format!("it cannot be read: {error}"),
         };
         errors.insert(name, fault);
@@ -43,8 +49,12 @@ pub async fn scan(catalog: &Catalog) {
 }
 
 fn read(folder: &Path) -> io::Result<BTreeMap<String, io::Result<String>>> {
-    let is_markdown = |path: &Path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
-    let files = entries(folder)?.into_iter().filter(|(path, file)| file.is_file() && is_markdown(path));
-    let text = |path: &Path| io::read_to_string(std::fs::File::open(path)?.take(2 * MAX_FILE_BYTES as u64));
+    let is_markdown =
+        |path: &Path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("md"));
+    let files =
+        entries(folder)?.into_iter().filter(|(path, file)| file.is_file() && is_markdown(path));
+    let text = |path: &Path| {
+        io::read_to_string(std::fs::File::open(path)?.take(2 * MAX_FILE_BYTES as u64))
+    };
     Ok(files.map(|(path, _)| (name(&path.with_extension("")), text(&path))).collect())
 }

@@ -75,9 +75,13 @@ async fn rewatch(watcher: Option<RecommendedWatcher>, data: &Path) -> Option<Rec
     let (mut watcher, data) = (watcher?, data.to_owned());
     let watching = tokio::task::spawn_blocking(move || {
         let (flat, deep) = (RecursiveMode::NonRecursive, RecursiveMode::Recursive);
-        for (folder, mode) in
-            [(data.join("plugins"), flat), (data.join("skills"), deep), (data.join("agents"), flat), (data.join("knowledge"), deep), (data, flat)]
-        {
+        for (folder, mode) in [
+            (data.join("plugins"), flat),
+            (data.join("skills"), deep),
+            (data.join("agents"), flat),
+            (data.join("knowledge"), deep),
+            (data, flat),
+        ] {
             if let Err(error) = watcher.watch(&folder, mode) {
                 tracing::debug!("cannot watch {}: {error}", folder.display());
             }
@@ -100,7 +104,9 @@ impl Scans {
     pub async fn next(&mut self) {
         if timeout(RESCAN, self.0.changed()).await.is_ok() {
             let started = Instant::now();
-            while started.elapsed() < LONGEST_WAIT && timeout(QUIET, self.0.changed()).await.is_ok() {}
+            while started.elapsed() < LONGEST_WAIT && timeout(QUIET, self.0.changed()).await.is_ok()
+            {
+            }
         }
     }
 }

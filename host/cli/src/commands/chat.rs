@@ -1,18 +1,20 @@
 //! `pooka chat`: a streaming terminal client. Answers go to standard output, all else to standard error.
 
 use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use pooka_core::citation::Citation;
 use pooka_core::event::{Event, RunStatus};
 use pooka_core::shorten;
 use reqwest::{Method, Response};
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines, Stdin};
 use tokio::signal::ctrl_c;
 
 use crate::client::{Client, ServerOptions};
-use crate::terminal::printable;
+use crate::terminal::{plain, printable};
 
 const RECONNECTS: u32 = 5;
 
@@ -31,11 +33,18 @@ pub struct Arguments {
     /// A conversation to carry on, or the id to give a new one
     #[arg(long, value_name = "ID")]
     conversation: Option<String>,
+    /// A knowledge base to answer from; may be repeated
+    #[arg(long, value_name = "BASE")]
+    knowledge: Vec<String>,
+    /// A document or an image to attach to the first message; may be repeated
+    #[arg(long, value_name = "FILE")]
+    file: Vec<PathBuf>,
 }
 
 struct Chat {
     client: Client,
     request: Value,
+    input: Lines<BufReader<Stdin>>,
 }
 
 /// What is known of the run on the screen.
@@ -49,8 +58,18 @@ struct Screen {
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
-    let request = json!({"model": arguments.model, "agent": arguments.agent, "conversation_id": arguments.conversation});
-    let mut chat = Chat { client: arguments.server.connect()?, request };
+    let request = json!({"model": arguments.model, "agent": arguments.agent, "conversation_id": arguments.conversation, "approvals": std::io::stdin().is_terminal()});
+    let mut chat = Chat {
+        client: arguments.server.connect()?,
+        request,
+        input: BufReader::new(tokio::io::stdin()).lines(),
+    };
+    if !arguments.knowledge.is_empty() {
+        chat.request["knowledge"] = arguments.knowledge.into();
+    }
+    for path in &arguments.file {
+        chat.attach(path).await.with_context(|| format!("cannot attach {}", path.display()))?;
+    }
     if !arguments.message.is_empty() {
         return chat.ask(&arguments.message.join(" ")).await;
     }
@@ -59,12 +78,12 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         chat.client.json(chat.client.request(Method::GET, &["me"])).await?;
         note("Type a message. Ctrl-C stops an answer, and Ctrl-D leaves.\n");
     }
-    let mut lines = BufReader::new(tokio::io::stdin()).lines();
+
     loop {
         if interactive {
             eprint!("> ");
         }
-        let line = tokio::select! { line = lines.next_line() => line?, _ = ctrl_c() => None };
+        let line = tokio::select! { line = chat.input.next_line() => line?, _ = ctrl_c() => None };
         let Some(line) = line else { return Ok(()) };
         if !line.trim().is_empty() {
             match chat.ask(&line).await {
@@ -78,12 +97,35 @@ pub async fn run(arguments: Arguments) -> Result<()> {
 }
 
 impl Chat {
+    async fn attach(&mut self, path: &Path) -> Result<()> {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let upload = self.client.request(Method::POST, &["files"]).query(&[("name", name)]);
+        let file = self.client.json(upload.body(tokio::fs::File::open(path).await?)).await?;
+        let mut files = self.request["files"].as_array().cloned().unwrap_or_default();
+        files.push(file["id"].clone());
+        self.request["files"] = files.into();
+        Ok(())
+    }
+
+    async fn decide(&mut self, run_id: &str, call_id: &str) -> Result<()> {
+        eprint!("Allow it? [y/N] ");
+        let line = tokio::select! { line = self.input.next_line() => line?, _ = ctrl_c() => None };
+        let approved =
+            matches!(line.unwrap_or_default().trim().to_lowercase().as_str(), "y" | "yes");
+        let decision = self.client.request(Method::POST, &["runs", run_id, "approvals"]);
+        self.client
+            .send(decision.json(&json!({"call_id": call_id, "approved": approved})))
+            .await
+            .map(drop)
+    }
+
     async fn ask(&mut self, message: &str) -> Result<()> {
         self.request["message"] = message.into();
         let mut response = self
             .client
             .send(self.client.request(Method::POST, &["runs"]).json(&self.request))
             .await?;
+        self.request["files"].take();
         let mut screen = Screen::default();
         for attempt in 0..=RECONNECTS {
             let last = self.show(&mut response, &mut screen).await;
@@ -106,7 +148,11 @@ impl Chat {
     }
 
     /// Gives the run's last event, or `None` if the connection ended first.
-    async fn show(&self, response: &mut Response, screen: &mut Screen) -> Result<Option<Event>> {
+    async fn show(
+        &mut self,
+        response: &mut Response,
+        screen: &mut Screen,
+    ) -> Result<Option<Event>> {
         let (mut buffer, mut id) = (Vec::new(), String::new());
         loop {
             let chunk = tokio::select! {
@@ -130,6 +176,9 @@ impl Chat {
                         // A newer server may send events that this client does not know.
                         let Ok(event) = serde_json::from_str::<Event>(value) else { continue };
                         screen.show(&event)?;
+                        if let Event::ApprovalRequired { call_id, .. } = &event {
+                            self.decide(&screen.run_id, call_id).await?;
+                        }
                         if event.is_last() {
                             return Ok(Some(event));
                         }
@@ -175,6 +224,27 @@ impl Screen {
                 ));
             }
             Event::SkillLoaded { name } => note(&format!("(loaded the skill {name})\n")),
+            // In full: the user must see all that they approve.
+            Event::ApprovalRequired { name, arguments, .. } => {
+                eprintln!("{}", printable(&format!("{name} asks to run with {}", json!(arguments))))
+            }
+            Event::Citations { citations } => {
+                citations.iter().for_each(|Citation { number, found }| {
+                    let page = found.page.map(|page| format!(", page {page}")).unwrap_or_default();
+                    note(&format!(
+                        "[{number}] {}{page}\n",
+                        [std::slice::from_ref(&found.document), &found.section]
+                            .concat()
+                            .join(" > ")
+                    ));
+                })
+            }
+            Event::Plan { tasks, .. } => {
+                tasks.iter().for_each(|task| note(&format!("☐ {} ({})\n", task.title, task.agent)))
+            }
+            Event::TaskUpdated { task } => {
+                note(&format!("{}: {}\n", task.title, plain(&json!(task.status)).replace('_', " ")))
+            }
             Event::Reset => note("(the server restarted; the run follows from its start)\n"),
             Event::RunFinished { status: RunStatus::Cancelled, .. } => note("(stopped)\n"),
             Event::RunFinished { status: RunStatus::MaxIterations, .. } => {

@@ -1,7 +1,10 @@
 pub mod chat;
+pub mod eval;
 pub mod hub;
 pub mod keys;
 pub mod login;
+pub mod mcp;
 pub mod models;
+pub mod parse;
 pub mod plugin;
 pub mod serve;

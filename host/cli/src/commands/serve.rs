@@ -2,16 +2,18 @@
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::serve::ListenerExt;
-use pooka_agent::Runs;
+
 use pooka_catalog::config::Environment;
 use pooka_catalog::models::Purpose;
-use pooka_catalog::{Catalog, Settings};
+
 use pooka_core::Owner;
-use pooka_models::Models;
+use pooka_core::ids::DEFAULT_NAMESPACE;
+
 use pooka_server::Server;
 use pooka_server::access::PageOrigin;
 use pooka_store::Store;
@@ -22,9 +24,8 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::data::{self, DataOption};
-
-const BUNDLED: &[(&str, pooka_catalog::Files)] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+use crate::data::DataOption;
+use crate::node::Node;
 
 /// Thousands of clients may reconnect at once after a restart.
 const BACKLOG: u32 = 4096;
@@ -34,12 +35,19 @@ pub struct Arguments {
     /// Where to listen; may be repeated. Any address but loopback needs a key first
     #[arg(long, value_name = "ADDRESS:PORT", default_value = "127.0.0.1:12100")]
     listen: Vec<String>,
+    /// Also listen here for clients of Fairy, game-master-agent and ai_chat. They need no key, and
+    /// can act for any user of the namespace; may be repeated
+    #[arg(long, value_name = "ADDRESS:PORT")]
+    service_listen: Vec<String>,
+    /// The namespace of those clients' users
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_NAMESPACE)]
+    service_namespace: String,
     #[command(flatten)]
     data: DataOption,
     /// A web page's origin that may call the server; may be repeated
     #[arg(long, value_name = "ORIGIN")]
     allow_origin: Vec<PageOrigin>,
-    /// A private folder for compiled plugins [default: DIR/cache]
+    /// A private folder for compiled plugins and local models [default: DIR/cache]
     #[arg(long, value_name = "DIR", env = "POOKA_CACHE")]
     cache: Option<PathBuf>,
 }
@@ -66,49 +74,52 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     );
     let mut listeners = Vec::new();
     for address in &arguments.listen {
-        listeners.push(listen(address, needs_keys, &data.folder).await?);
+        listeners.push((listen(address, needs_keys, &data.folder).await?, None));
+    }
+    for address in &arguments.service_listen {
+        let user = Owner::new(&arguments.service_namespace, Owner::local().user())?;
+        listeners.push((listen(address, true, &data.folder).await?, Some(user)));
     }
 
-    if alone {
-        store.release_jobs().await?;
-    }
     let cache = arguments.cache.unwrap_or_else(|| data.folder.join("cache"));
-    let settings = Settings {
-        data: data.folder.clone(),
-        cache,
-        worker: data::worker()?,
-        environment,
-        bundled: BUNDLED,
-    };
-    let catalog = Catalog::open(store.clone(), data.blobs()?, settings).await?;
-    let models = Models::new(catalog.clone());
-    let runs = Runs::open(catalog.clone(), models.clone(), alone).await?;
+    let Node { catalog, models, knowledge, memory, runs } =
+        Node::open(&data, store.clone(), environment, cache, alone).await?;
     match catalog.view(&Owner::server()).await?.routes(None, Purpose::Agent) {
         Ok(routes) => tracing::info!("the default model is `{}`", routes[0].entry.name),
         Err(problem) => tracing::warn!("{problem}"),
     }
 
-    let server = Server {
+    let server = Arc::new(Server {
         catalog: catalog.clone(),
         models: models.clone(),
+        knowledge,
+        memory,
         runs: runs.clone(),
         allowed_origins: arguments.allow_origin,
         needs_keys: needs_keys.into(),
-    };
+    });
     let (router, closing, mut serving) =
-        (server.into_router(), CancellationToken::new(), JoinSet::new());
+        (server.router(), CancellationToken::new(), JoinSet::new());
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut stop_signal =
         async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
-    for listener in listeners {
-        let mode = if needs_keys { "" } else { " (local mode: no key is needed)" };
-        tracing::info!("listening on http://{}{mode}", listener.local_addr()?);
+    for (listener, service) in listeners {
+        let address = listener.local_addr()?;
+        let router = if let Some(user) = service {
+            let namespace = user.namespace();
+            tracing::warn!(
+                "http://{address} needs no key: whoever reaches it can act for any user of the namespace `{namespace}`"
+            );
+            server.service_router(user)
+        } else {
+            let mode = if needs_keys { "" } else { " (local mode: no key is needed)" };
+            tracing::info!("listening on http://{address}{mode}");
+            router.clone()
+        };
         let listener = listener.tap_io(tune);
         let closed = closing.clone().cancelled_owned();
-        serving.spawn(
-            axum::serve(listener, router.clone()).with_graceful_shutdown(closed).into_future(),
-        );
+        serving.spawn(axum::serve(listener, router).with_graceful_shutdown(closed).into_future());
     }
 
     stop_signal().await;
@@ -151,7 +162,7 @@ async fn has_keys(store: &Store, environment: &Environment) -> Result<bool> {
     Ok(store.has_keys().await?)
 }
 
-async fn listen(given: &str, has_keys: bool, data: &std::path::Path) -> Result<TcpListener> {
+async fn listen(given: &str, may_be_public: bool, data: &std::path::Path) -> Result<TcpListener> {
     let resolved = tokio::net::lookup_host(given)
         .await
         .ok()
@@ -159,7 +170,7 @@ async fn listen(given: &str, has_keys: bool, data: &std::path::Path) -> Result<T
     let address = resolved
         .with_context(|| format!("`{given}` is not an address; write it like 127.0.0.1:12100"))?;
     ensure!(
-        has_keys || address.ip().is_loopback(),
+        may_be_public || address.ip().is_loopback(),
         "with no key, anyone who reached {address} would be an admin; make one first with \
          `pooka keys create --kind admin --data {}`, or listen on 127.0.0.1",
         data.display()

@@ -18,17 +18,28 @@ use crate::{Base, EMBED, Knowledge, blocking};
 impl Knowledge {
     pub(crate) async fn ingest(&self, base: &Base, job: &Job) -> Result<()> {
         let id = job.payload["document"].as_str().unwrap_or_default();
-        let Some(revision) = self.store.revision(&base.collection, id).await? else { return Ok(()) };
-        let done_under = Report::deserialize(&revision.report).ok().and_then(|report| report.chunking);
+        let Some(revision) = self.store.revision(&base.collection, id).await? else {
+            return Ok(());
+        };
+        let done_under =
+            Report::deserialize(&revision.report).ok().and_then(|report| report.chunking);
         if done_under.as_ref() == Some(&base.settings.chunking) {
             return Ok(());
         }
-        let Err(problem) = self.index_revision(base, revision.clone(), job).await else { return Ok(()) };
+        let Err(problem) = self.index_revision(base, revision.clone(), job).await else {
+            return Ok(());
+        };
         let is_the_files_fault = problem.status < 500;
         if is_the_files_fault || job.gives_up_after(&problem) {
             let error = naming(&revision.name, problem.clone());
-            tracing::warn!(base = base.name(), document = revision.id, "a document cannot be indexed: {problem}");
-            self.store.fail_revision(id, &json!(Report { error: Some(error), ..Report::default() })).await?;
+            tracing::warn!(
+                base = base.name(),
+                document = revision.id,
+                "a document cannot be indexed: {problem}"
+            );
+            self.store
+                .fail_revision(id, &json!(Report { error: Some(error), ..Report::default() }))
+                .await?;
         }
         // A new document shows its own failure. One that was indexed under other settings cannot.
         if is_the_files_fault && revision.state != State::Indexed { Ok(()) } else { Err(problem) }
@@ -46,7 +57,10 @@ impl Knowledge {
     async fn index_revision(&self, base: &Base, mut revision: Revision, job: &Job) -> Result<()> {
         let (config, chunking) = (self.catalog.config(), &base.settings.chunking);
         let bytes = self.read_blob(&revision.blob.key, None).await?;
-        let mut parsed = self.reader.parse(&revision.name, bytes, read_options(&revision)?, *chunking, &config.knowledge).await?;
+        let mut parsed = self
+            .reader
+            .parse(&revision.name, bytes, read_options(&revision)?, *chunking, &config.knowledge)
+            .await?;
         // Progress costs a commit, which is more than the rest of a short document does.
         let progress = async |percent| match revision.blob.size > 256 << 10 {
             true => self.store.report_progress(job, percent).await.map(drop),
@@ -54,7 +68,8 @@ impl Knowledge {
         };
         progress(40).await?;
         if chunking.strategy == Strategy::Semantic {
-            parsed.chunks = self.merge_by_meaning(base, parsed.chunks, &mut parsed.warnings).await?;
+            parsed.chunks =
+                self.merge_by_meaning(base, parsed.chunks, &mut parsed.warnings).await?;
         }
         let statistics = Statistics::of(&parsed.chunks);
         let name = revision.name.clone();
@@ -64,7 +79,9 @@ impl Knowledge {
         }
         let (mut images, mut collection) = (Vec::new(), base.collection.clone());
         for image in parsed.images {
-            let (blob, _) = self.write_blob(&collection.owner, once(image.bytes), self.document_limit(), 0).await?;
+            let (blob, _) = self
+                .write_blob(&collection.owner, once(image.bytes), self.document_limit(), 0)
+                .await?;
             images.push((image.media_type, blob));
         }
         progress(70).await?;
@@ -73,7 +90,13 @@ impl Knowledge {
         let embeds = !matches!(self.embedder_of(&mut collection).await, Ok(None));
         let jobs = embeds.then(|| collection.job(EMBED)).into_iter().collect();
         let (pages, warnings) = (parsed.pages, parsed.warnings);
-        revision.report = json!(Report { pages, statistics: Some(statistics), warnings, chunking: Some(*chunking), error: None });
+        revision.report = json!(Report {
+            pages,
+            statistics: Some(statistics),
+            warnings,
+            chunking: Some(*chunking),
+            error: None
+        });
         let staged = self.store.stage_segment(collection.id, &revision.id, &passages).await;
         if let Ok(Some(segment)) = staged
             && self.store.publish_revision(&collection, &revision, segment, &images, jobs).await?
@@ -91,13 +114,26 @@ impl Knowledge {
     }
 
     /// Without vectors it merges by section and size alone, so that keyword search never waits on them.
-    async fn merge_by_meaning(&self, base: &Base, fragments: Vec<Chunk>, warnings: &mut Vec<String>) -> Result<Vec<Chunk>> {
+    async fn merge_by_meaning(
+        &self,
+        base: &Base,
+        fragments: Vec<Chunk>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<Chunk>> {
         let embedding = async {
-            let embedder = self.embedder(&base.collection.owner, base.settings.embedder.as_deref()).await?;
+            let embedder =
+                self.embedder(&base.collection.owner, base.settings.embedder.as_deref()).await?;
             let embedder = embedder.ok_or_else(|| Problem::invalid("the base has no embedder"))?;
-            self.embed(&embedder, fragments.iter().map(|fragment| fragment.text.clone()).collect(), Input::Passage).await
+            self.embed(
+                &embedder,
+                fragments.iter().map(|fragment| fragment.text.clone()).collect(),
+                Input::Passage,
+            )
+            .await
         };
-        let vectors = embedding.await.inspect_err(|problem| warnings.push(format!("it was cut by headings and size alone: {problem}")));
+        let vectors = embedding.await.inspect_err(|problem| {
+            warnings.push(format!("it was cut by headings and size alone: {problem}"))
+        });
         let chunking = base.settings.chunking;
         blocking(move || merge_similar(fragments, vectors.ok().as_deref(), &chunking)).await
     }
@@ -118,7 +154,9 @@ fn passages(name: &str, chunks: Vec<Chunk>) -> Vec<NewPassage> {
     for (mut chunk, number) in chunks.into_iter().zip(0..) {
         let own = std::mem::take(&mut chunk.children);
         parents.push(stored(Passage { chunk, parent: None }, own.is_empty()));
-        children.extend(own.into_iter().map(|chunk| stored(Passage { chunk, parent: Some(number) }, true)));
+        children.extend(
+            own.into_iter().map(|chunk| stored(Passage { chunk, parent: Some(number) }, true)),
+        );
     }
     parents.extend(children);
     parents

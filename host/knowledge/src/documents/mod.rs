@@ -86,7 +86,11 @@ impl Passage {
         let Chunk { section, context, text, .. } = &self.chunk;
         // A chunk that opens its section holds those headings already.
         let start = &text[..text.floor_char_boundary(300)];
-        let headings: Vec<_> = section.iter().filter(|heading| !start.contains(*heading)).map(String::as_str).collect();
+        let headings: Vec<_> = section
+            .iter()
+            .filter(|heading| !start.contains(*heading))
+            .map(String::as_str)
+            .collect();
         let parts = [&headings.join(" > "), context.as_deref().unwrap_or_default(), text];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }
@@ -95,12 +99,17 @@ impl Passage {
 impl DocumentInfo {
     pub fn of(base: &Base, revision: Revision) -> Self {
         let report = Report::deserialize(&revision.report).unwrap_or_default();
-        let embedded_percent = revision.segment.map_or(0, |it| (100 * it.embedded / it.length) as u8);
+        let embedded_percent =
+            revision.segment.map_or(0, |it| (100 * it.embedded / it.length) as u8);
         Self {
             status: match revision.state {
                 State::Queued => DocumentStatus::Queued,
                 State::Failed => DocumentStatus::Failed,
-                State::Indexed if embedded_percent == 100 || base.collection.embedder.is_empty() => DocumentStatus::Ready,
+                State::Indexed
+                    if embedded_percent == 100 || base.collection.embedder.is_empty() =>
+                {
+                    DocumentStatus::Ready
+                }
                 State::Indexed => DocumentStatus::Searchable,
             },
             embedded_percent,
@@ -120,7 +129,14 @@ impl DocumentInfo {
 
 impl Knowledge {
     /// Stores it and queues its parsing. The same bytes under the same name change nothing.
-    pub async fn add_document(&self, base: &Base, name: &str, bytes: ByteStream<'_>, options: &ReadOptions, origin: Origin) -> Result<Revision> {
+    pub async fn add_document(
+        &self,
+        base: &Base,
+        name: &str,
+        bytes: ByteStream<'_>,
+        options: &ReadOptions,
+        origin: Origin,
+    ) -> Result<Revision> {
         let adding = async {
             check_file_name(name)?;
             Format::of(name)?;
@@ -128,7 +144,8 @@ impl Knowledge {
             if origin == Origin::Api {
                 earlier.iter().try_for_each(|revision| check_not_a_file(base, revision))?;
             }
-            let (blob, _) = self.write_blob(&base.collection.owner, bytes, self.document_limit(), 0).await?;
+            let (blob, _) =
+                self.write_blob(&base.collection.owner, bytes, self.document_limit(), 0).await?;
             let revision = Revision {
                 id: new_id("doc"),
                 name: name.into(),
@@ -141,29 +158,49 @@ impl Knowledge {
                 created_at: now_millis(),
             };
             if let Some(same) = earlier.into_iter().next_back().filter(|it| {
-                it.state != State::Failed && (&it.blob.sha256, &it.options, it.origin) == (&revision.blob.sha256, &revision.options, origin)
+                it.state != State::Failed
+                    && (&it.blob.sha256, &it.options, it.origin)
+                        == (&revision.blob.sha256, &revision.options, origin)
             }) {
                 self.store.release_blob(&revision.blob.key).await?;
                 return Ok(same);
             }
-            self.store.add_revision(&base.collection, &revision, ingest_job(base, &revision)).await?;
+            self.store
+                .add_revision(&base.collection, &revision, ingest_job(base, &revision))
+                .await?;
             Ok(revision)
         };
         adding.await.map_err(|problem| naming(name, problem))
     }
 
     /// A document that fails is deleted, as its problem is given here.
-    pub async fn wait_for_document(&self, base: &Base, added: &Revision, wait: Wait) -> Result<DocumentInfo> {
+    pub async fn wait_for_document(
+        &self,
+        base: &Base,
+        added: &Revision,
+        wait: Wait,
+    ) -> Result<DocumentInfo> {
         let mut progress = self.progressed.subscribe();
         loop {
             let gone = || {
-                let detail = "it was replaced or deleted while it was being read; see the base's documents";
+                let detail =
+                    "it was replaced or deleted while it was being read; see the base's documents";
                 naming(&added.name, Problem::new(409, "document_replaced", detail))
             };
             // The document first: indexing it clears the base's earlier embedding error.
-            let revision = self.store.revision(&base.collection, &added.id).await?.ok_or_else(gone)?;
-            let mut base = Base::of(self.store.collection(&base.collection.owner, base.name()).await?.ok_or_else(gone)?)?;
-            let unusable = self.embedder_of(&mut base.collection).await.err().map(|problem| problem.to_string());
+            let revision =
+                self.store.revision(&base.collection, &added.id).await?.ok_or_else(gone)?;
+            let mut base = Base::of(
+                self.store
+                    .collection(&base.collection.owner, base.name())
+                    .await?
+                    .ok_or_else(gone)?,
+            )?;
+            let unusable = self
+                .embedder_of(&mut base.collection)
+                .await
+                .err()
+                .map(|problem| problem.to_string());
             let mut info = DocumentInfo::of(&base, revision);
             match (info.status, &info.error) {
                 (DocumentStatus::Failed, Some(problem)) => {
@@ -188,10 +225,19 @@ impl Knowledge {
         if let Some(revision) = self.store.revision(&base.collection, id_or_name).await? {
             return Ok(revision);
         }
-        self.store.revisions_named(&base.collection, id_or_name).await?.into_iter().next().ok_or_else(|| {
-            let detail = format!("`{}` has no document `{}`; it may have been replaced or deleted", base.name(), shorten(id_or_name, 200));
-            Problem::new(404, "document_not_found", detail)
-        })
+        self.store
+            .revisions_named(&base.collection, id_or_name)
+            .await?
+            .into_iter()
+            .next()
+            .ok_or_else(|| {
+                let detail = format!(
+                    "`{}` has no document `{}`; it may have been replaced or deleted",
+                    base.name(),
+                    shorten(id_or_name, 200)
+                );
+                Problem::new(404, "document_not_found", detail)
+            })
     }
 
     pub async fn delete_document(&self, base: &Base, id_or_name: &str) -> Result<()> {
@@ -200,22 +246,50 @@ impl Knowledge {
     }
 
     /// Those of these chunks that it has, in order.
-    pub async fn chunks(&self, base: &Base, revision: &Revision, numbers: impl IntoIterator<Item = u32>) -> Result<Vec<ListedChunk>> {
+    pub async fn chunks(
+        &self,
+        base: &Base,
+        revision: &Revision,
+        numbers: impl IntoIterator<Item = u32>,
+    ) -> Result<Vec<ListedChunk>> {
         let Some(segment) = &revision.segment else { return Ok(Vec::new()) };
         let numbers = numbers.into_iter().map(|number| segment.first + i64::from(number));
         let numbers: Vec<_> = numbers.filter(|number| segment.numbers().contains(number)).collect();
         let stored = self.store.passages(base.collection.id, numbers).await?;
-        stored.iter().map(|it| Ok(ListedChunk { number: (it.number - it.segment) as u32, passage: from_json(&it.body)? })).collect()
+        stored
+            .iter()
+            .map(|it| {
+                Ok(ListedChunk {
+                    number: (it.number - it.segment) as u32,
+                    passage: from_json(&it.body)?,
+                })
+            })
+            .collect()
     }
 
     /// A copy of a PDF with the lines of these chunks marked.
-    pub async fn highlighted(&self, base: &Base, revision: &Revision, numbers: Vec<u32>) -> Result<Vec<u8>> {
+    pub async fn highlighted(
+        &self,
+        base: &Base,
+        revision: &Revision,
+        numbers: Vec<u32>,
+    ) -> Result<Vec<u8>> {
         if Format::of(&revision.name)? != Format::Pdf {
-            return Err(Problem::new(422, "not_a_pdf", "only a PDF can be highlighted; read the chunk's text instead"));
+            return Err(Problem::new(
+                422,
+                "not_a_pdf",
+                "only a PDF can be highlighted; read the chunk's text instead",
+            ));
         }
         let chunks = self.chunks(base, revision, numbers.iter().copied()).await?;
-        if let Some(unknown) = numbers.iter().find(|number| !chunks.iter().any(|chunk| chunk.number == **number)) {
-            return Err(Problem::new(404, "chunk_not_found", format!("the document has no chunk {unknown}; send the `chunk` of a citation")));
+        if let Some(unknown) =
+            numbers.iter().find(|number| !chunks.iter().any(|chunk| chunk.number == **number))
+        {
+            return Err(Problem::new(
+                404,
+                "chunk_not_found",
+                format!("the document has no chunk {unknown}; send the `chunk` of a citation"),
+            ));
         }
         let mut positions: Vec<Position> = Vec::new();
         for position in chunks.into_iter().flat_map(|listed| listed.passage.chunk.positions) {
@@ -225,12 +299,23 @@ impl Knowledge {
             }
         }
         let bytes = self.read_blob(&revision.blob.key, None).await?;
-        self.reader.highlight(bytes, read_options(revision)?.password, positions, &self.catalog.config().knowledge).await
+        self.reader
+            .highlight(
+                bytes,
+                read_options(revision)?.password,
+                positions,
+                &self.catalog.config().knowledge,
+            )
+            .await
     }
 }
 
 fn ingest_job(base: &Base, revision: &Revision) -> Job {
-    Job::single(&base.collection.owner, INGEST, json!({"base": base.name(), "document": revision.id}))
+    Job::single(
+        &base.collection.owner,
+        INGEST,
+        json!({"base": base.name(), "document": revision.id}),
+    )
 }
 
 fn read_options(revision: &Revision) -> Result<ReadOptions> {
@@ -239,7 +324,10 @@ fn read_options(revision: &Revision) -> Result<ReadOptions> {
 
 fn check_not_a_file(base: &Base, revision: &Revision) -> Result<()> {
     if revision.origin == Origin::File {
-        let detail = format!("a file in knowledge/{} defines this document; change or remove that", base.name());
+        let detail = format!(
+            "a file in knowledge/{} defines this document; change or remove that",
+            base.name()
+        );
         return Err(Problem::new(409, "defined_by_file", detail));
     }
     Ok(())

@@ -23,14 +23,20 @@ const IMAGE_MIB: u64 = 5;
 pub type ByteStream<'a> = BoxStream<'a, Result<Bytes>>;
 
 /// How much a stream may bring, and what to say past that.
-pub(crate) struct Limit {
+pub struct Limit {
     bytes: u64,
     refusal: Problem,
 }
 
 impl Limit {
-    pub fn mib(mib: u32, setting: &str) -> Self {
-        let detail = format!("the file is larger than {mib} MiB; send a smaller one, or have an admin raise `{setting}`");
+    pub fn of_documents(settings: &pooka_catalog::config::Knowledge) -> Self {
+        Self::mib(settings.document_mib.get().into(), "knowledge.document_mib")
+    }
+
+    fn mib(mib: u32, setting: &str) -> Self {
+        let detail = format!(
+            "the file is larger than {mib} MiB; send a smaller one, or have an admin raise `{setting}`"
+        );
         Self { bytes: u64::from(mib) << 20, refusal: Problem::new(413, "too_large", detail) }
     }
 
@@ -45,7 +51,13 @@ impl Knowledge {
     }
 
     /// As [`Self::add_file`], under an id of the caller's choice.
-    pub async fn put_file(&self, user: &Owner, id: String, name: &str, bytes: ByteStream<'_>) -> Result<File> {
+    pub async fn put_file(
+        &self,
+        user: &Owner,
+        id: String,
+        name: &str,
+        bytes: ByteStream<'_>,
+    ) -> Result<File> {
         check_file_name(name)?;
         let (blob, md5) = self.write_blob(user, bytes, self.file_limit(), 0).await?;
         let file = File { id, name: name.into(), blob, md5, created_at: now_millis() };
@@ -61,16 +73,28 @@ impl Knowledge {
         self.store.delete_file(user, id).await?.then_some(()).ok_or_else(|| no_such_file(id))
     }
 
-    pub async fn read_blob(&self, key: &str, range: Option<Range<u64>>) -> Result<ByteStream<'static>> {
+    pub async fn read_blob(
+        &self,
+        key: &str,
+        range: Option<Range<u64>>,
+    ) -> Result<ByteStream<'static>> {
         Ok(self.catalog.blobs.read(key, range).await?.err_into().boxed())
     }
 
     /// A file as a message holds it: an image by its id, a document with the start of its text.
-    pub async fn attachment(&self, user: &Owner, id: &str, most_bytes: usize) -> Result<Attachment> {
+    pub async fn attachment(
+        &self,
+        user: &Owner,
+        id: &str,
+        most_bytes: usize,
+    ) -> Result<Attachment> {
         let file = self.file(user, id).await?;
         let text = match image_type(&file.name) {
             Some(_) if file.blob.size > IMAGE_MIB << 20 => {
-                let detail = format!("`{}` is over {IMAGE_MIB} MiB, which models refuse; scale it down", file.name);
+                let detail = format!(
+                    "`{}` is over {IMAGE_MIB} MiB, which models refuse; scale it down",
+                    file.name
+                );
                 return Err(Problem::new(413, "too_large", detail));
             }
             Some(_) => None,
@@ -78,7 +102,10 @@ impl Knowledge {
                 let text = self.file_text(&file).await?;
                 let end = text.floor_char_boundary(most_bytes);
                 Some(match end < text.len() {
-                    true => format!("{}\n[More follows: call read_attachment with offset {end}.]", &text[..end]),
+                    true => format!(
+                        "{}\n[More follows: call read_attachment with offset {end}.]",
+                        &text[..end]
+                    ),
                     false => text,
                 })
             }
@@ -99,19 +126,30 @@ impl Knowledge {
 
     /// `None` once the file has been deleted or replaced by something else.
     pub async fn image(&self, user: &Owner, id: &str) -> Result<Option<Media>> {
-        let file = self.store.file(user, id).await?.filter(|file| file.blob.size <= IMAGE_MIB << 20);
-        let Some((media_type, file)) = file.and_then(|file| Some((image_type(&file.name)?, file))) else { return Ok(None) };
+        let file =
+            self.store.file(user, id).await?.filter(|file| file.blob.size <= IMAGE_MIB << 20);
+        let Some((media_type, file)) = file.and_then(|file| Some((image_type(&file.name)?, file)))
+        else {
+            return Ok(None);
+        };
         let pieces: Vec<_> = self.read_blob(&file.blob.key, None).await?.try_collect().await?;
         Ok(Some(Media { media_type, source: MediaSource::Data(pieces.concat()) }))
     }
 
     /// Gives the blob and its MD5. `freed` is what the owner's total will lose by this.
-    pub(crate) async fn write_blob(&self, owner: &Owner, mut bytes: ByteStream<'_>, limit: Limit, freed: u64) -> Result<(Blob, String)> {
+    pub(crate) async fn write_blob(
+        &self,
+        owner: &Owner,
+        mut bytes: ByteStream<'_>,
+        limit: Limit,
+        freed: u64,
+    ) -> Result<(Blob, String)> {
         let (key, used) = self.store.begin_blob(owner).await?;
         let writing = async {
             let quota = self.quota(owner, used.saturating_sub(freed));
             let mut writer = self.catalog.blobs.writer(&key);
-            let (mut sha256, mut md5) = (ring::digest::Context::new(&ring::digest::SHA256), Md5::new());
+            let (mut sha256, mut md5) =
+                (ring::digest::Context::new(&ring::digest::SHA256), Md5::new());
             let mut size = 0;
             while let Some(piece) = bytes.try_next().await? {
                 size += piece.len() as u64;
@@ -123,7 +161,10 @@ impl Knowledge {
                 tokio::task::yield_now().await;
             }
             writer.finish().await?;
-            Ok((Blob { key: key.clone(), size, sha256: Digest::of_stream(sha256) }, hex::encode(md5.finalize())))
+            Ok((
+                Blob { key: key.clone(), size, sha256: Digest::of_stream(sha256) },
+                hex::encode(md5.finalize()),
+            ))
         };
         let written = writing.await;
         if written.is_err() {
@@ -132,12 +173,12 @@ impl Knowledge {
         written
     }
 
-    fn file_limit(&self) -> Limit {
+    pub fn file_limit(&self) -> Limit {
         Limit::mib(self.catalog.config().files.file_mib.get(), "files.file_mib")
     }
 
-    pub(crate) fn document_limit(&self) -> Limit {
-        Limit::mib(self.catalog.config().knowledge.document_mib.get().into(), "knowledge.document_mib")
+    pub fn document_limit(&self) -> Limit {
+        Limit::of_documents(&self.catalog.config().knowledge)
     }
 
     fn quota(&self, owner: &Owner, used: u64) -> Limit {
@@ -145,7 +186,8 @@ impl Knowledge {
         let detail = format!(
             "your files and documents may take {mib} MiB in all; delete some, or have an admin raise `files.quota_mib`"
         );
-        let bytes = if owner.is_server() { u64::MAX } else { (u64::from(mib) << 20).saturating_sub(used) };
+        let bytes =
+            if owner.is_server() { u64::MAX } else { (u64::from(mib) << 20).saturating_sub(used) };
         Limit { bytes, refusal: Problem::new(413, "quota_exceeded", detail) }
     }
 
@@ -182,13 +224,16 @@ pub fn media_type(name: &str) -> String {
 
 /// Of the kinds that models take.
 fn image_type(name: &str) -> Option<String> {
-    Some(media_type(name)).filter(|it| matches!(&**it, "image/png" | "image/jpeg" | "image/gif" | "image/webp"))
+    Some(media_type(name))
+        .filter(|it| matches!(&**it, "image/png" | "image/jpeg" | "image/gif" | "image/webp"))
 }
 
 /// A name is only ever text: it never becomes a path.
 pub(crate) fn check_file_name(name: &str) -> Result<()> {
     if name.trim().is_empty() || name.len() > 1024 || name.contains(char::is_control) {
-        return Err(Problem::invalid("the file's name must be one line of 1 to 1,024 bytes; rename it"));
+        return Err(Problem::invalid(
+            "the file's name must be one line of 1 to 1,024 bytes; rename it",
+        ));
     }
     Ok(())
 }

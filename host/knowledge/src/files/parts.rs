@@ -37,24 +37,42 @@ impl Knowledge {
             return Err(Problem::invalid("the checksum must be the file's SHA-256 or MD5, in hex"));
         }
         if !(1..=MAX_PARTS).contains(&parts) || u64::from(parts) > size {
-            return Err(Problem::invalid(format!("an upload has 1 to {MAX_PARTS} parts of at least one byte each; change their number")));
+            return Err(Problem::invalid(format!(
+                "an upload has 1 to {MAX_PARTS} parts of at least one byte each; change their number"
+            )));
         }
         self.file_limit().check(size)?;
         let id = upload_id(&checksum);
         let mut alike = self.store.files_like(user, size, &checksum).await?;
         let file = match alike.iter().position(|file| file.name == name) {
             Some(same) => Some(alike.swap_remove(same)),
-            None => alike.pop().map(|file| File { id: new_id("file"), name: name.clone(), created_at: now_millis(), ..file }),
+            None => alike.pop().map(|file| File {
+                id: new_id("file"),
+                name: name.clone(),
+                created_at: now_millis(),
+                ..file
+            }),
         };
         if file.is_none() {
             let earlier = self.store.upload(user, &id).await?;
-            if let Some(earlier) = earlier.filter(|it| (&it.name, it.size, it.parts, &it.file_id) == (&name, size, parts, &None)) {
+            if let Some(earlier) = earlier.filter(|it| {
+                (&it.name, it.size, it.parts, &it.file_id) == (&name, size, parts, &None)
+            }) {
                 return Ok(earlier);
             }
             self.quota(user, self.store.blob_bytes(user).await?).check(size)?;
         }
         let file_id = file.as_ref().map(|file| file.id.clone());
-        let upload = Upload { id, name, size, parts, checksum, file_id, expires_at: self.expiry(), received: Default::default() };
+        let upload = Upload {
+            id,
+            name,
+            size,
+            parts,
+            checksum,
+            file_id,
+            expires_at: self.expiry(),
+            received: Default::default(),
+        };
         self.store.put_upload(user, &upload, file.as_ref()).await?;
         Ok(upload)
     }
@@ -68,19 +86,33 @@ impl Knowledge {
     }
 
     /// Parts are numbered from 0. Sending one again replaces it.
-    pub async fn put_part(&self, user: &Owner, id: &str, number: u32, bytes: ByteStream<'_>) -> Result<Upload> {
+    pub async fn put_part(
+        &self,
+        user: &Owner,
+        id: &str,
+        number: u32,
+        bytes: ByteStream<'_>,
+    ) -> Result<Upload> {
         let upload = self.upload(user, id).await?;
         if number >= upload.parts {
             let last = upload.parts - 1;
-            return Err(Problem::invalid(format!("there is no part {number}; this upload's are numbered from 0 to {last}")));
+            return Err(Problem::invalid(format!(
+                "there is no part {number}; this upload's are numbered from 0 to {last}"
+            )));
         }
         if upload.file_id.is_some() {
             return Ok(upload);
         }
         let replaced = upload.received.get(&number).map_or(0, |(_, size)| *size);
         let others = upload.received.values().map(|(_, size)| size).sum::<u64>() - replaced;
-        let detail = format!("with this part the file would be larger than the {} bytes it was begun with; check the parts, or begin again", upload.size);
-        let limit = Limit { bytes: upload.size.saturating_sub(others), refusal: Problem::new(413, "too_large", detail) };
+        let detail = format!(
+            "with this part the file would be larger than the {} bytes it was begun with; check the parts, or begin again",
+            upload.size
+        );
+        let limit = Limit {
+            bytes: upload.size.saturating_sub(others),
+            refusal: Problem::new(413, "too_large", detail),
+        };
         let (blob, _) = self.write_blob(user, bytes, limit, replaced).await?;
         if blob.size == 0 || !self.store.put_part(user, id, number, &blob, self.expiry()).await? {
             self.store.release_blob(&blob.key).await?;
@@ -97,14 +129,21 @@ impl Knowledge {
         if let Some(file_id) = &upload.file_id {
             return self.file(user, file_id).await;
         }
-        let missing: Vec<_> = (0..upload.parts).filter(|number| !upload.received.contains_key(number)).collect();
+        let missing = upload.missing();
         if let Some(first) = missing.first() {
-            let detail = format!("{} of the {} parts are missing, part {first} first; send them", missing.len(), upload.parts);
+            let detail = format!(
+                "{} of the {} parts are missing, part {first} first; send them",
+                missing.len(),
+                upload.parts
+            );
             return Err(Problem::new(409, "parts_missing", detail).with("missing", missing));
         }
         let keys: Vec<_> = upload.received.values().map(|(key, _)| key.clone()).collect();
-        let joined = stream::iter(keys).then(move |key| async move { self.read_blob(&key, None).await }).try_flatten();
-        let (blob, md5) = self.write_blob(user, joined.boxed(), self.file_limit(), upload.size).await?;
+        let joined = stream::iter(keys)
+            .then(move |key| async move { self.read_blob(&key, None).await })
+            .try_flatten();
+        let (blob, md5) =
+            self.write_blob(user, joined.boxed(), self.file_limit(), upload.size).await?;
         let actual = if upload.checksum.len() == md5.len() { &md5 } else { blob.sha256.as_str() };
         if actual != upload.checksum || blob.size != upload.size {
             self.store.release_blob(&blob.key).await?;
@@ -114,8 +153,16 @@ impl Knowledge {
             );
             return Err(Problem::new(422, "checksum_mismatch", detail));
         }
-        let file = File { id: new_id("file"), name: upload.name.clone(), blob, md5, created_at: now_millis() };
-        self.store.put_upload(user, &Upload { expires_at: self.expiry(), ..upload }, Some(&file)).await?;
+        let file = File {
+            id: new_id("file"),
+            name: upload.name.clone(),
+            blob,
+            md5,
+            created_at: now_millis(),
+        };
+        self.store
+            .put_upload(user, &Upload { expires_at: self.expiry(), ..upload }, Some(&file))
+            .await?;
         Ok(file)
     }
 
@@ -125,6 +172,7 @@ impl Knowledge {
 }
 
 fn no_such_upload(id: &str) -> Problem {
-    let detail = format!("you have no upload `{}`, or it has expired; begin it again", shorten(id, 80));
+    let detail =
+        format!("you have no upload `{}`, or it has expired; begin it again", shorten(id, 80));
     Problem::new(404, "upload_not_found", detail)
 }

@@ -45,11 +45,14 @@ impl Keywords {
     /// Each matching slot, with its share of the most that any passage could score.
     pub fn scores(&self, query: &BTreeSet<Term>) -> Vec<(usize, f32)> {
         let average = (self.total_length / self.passages.max(1) as f64) as f32;
-        let (base, per_term) = (SATURATION * (1.0 - LENGTH_PENALTY), SATURATION * LENGTH_PENALTY / average);
+        let (base, per_term) =
+            (SATURATION * (1.0 - LENGTH_PENALTY), SATURATION * LENGTH_PENALTY / average);
         let (mut scores, mut most) = (vec![0.0; self.lengths.len()], 0.0);
         for term in query {
             let postings = self.postings.get(term).into_iter().flatten();
-            let live = postings.map(|posting| (*posting as usize >> 8, (*posting & 0xff) as f32)).filter(|(slot, _)| self.lengths[*slot] > 0.0);
+            let live = postings
+                .map(|posting| (*posting as usize >> 8, (*posting & 0xff) as f32))
+                .filter(|(slot, _)| self.lengths[*slot] > 0.0);
             let holders = live.clone().count() as f32;
             let rarity = ((self.passages as f32 - holders + 0.5) / (holders + 0.5)).ln_1p();
             most += rarity;
@@ -57,7 +60,12 @@ impl Keywords {
                 scores[slot] += rarity * count / (count + base + per_term * self.lengths[slot]);
             }
         }
-        scores.into_iter().enumerate().filter(|(_, score)| *score > 0.0).map(|(slot, score)| (slot, score / most)).collect()
+        scores
+            .into_iter()
+            .enumerate()
+            .filter(|(_, score)| *score > 0.0)
+            .map(|(slot, score)| (slot, score / most))
+            .collect()
     }
 
     pub fn bytes(&self) -> usize {

@@ -55,7 +55,12 @@ impl Default for Cache {
 
 impl Cache {
     /// The index, at least as new as `collection`. Others are dropped to stay within `most_bytes`.
-    pub async fn get(&self, store: &Store, collection: &Collection, most_bytes: usize) -> Result<OwnedRwLockReadGuard<Index>> {
+    pub async fn get(
+        &self,
+        store: &Store,
+        collection: &Collection,
+        most_bytes: usize,
+    ) -> Result<OwnedRwLockReadGuard<Index>> {
         let shared = lock(&self.0).get_or_insert(collection.id, Cached::default).index.clone();
         let current = shared.clone().read_owned().await;
         if current.version >= collection.version {
@@ -96,7 +101,12 @@ impl Index {
     }
 
     fn best(&self, mut scores: Vec<(usize, f32)>, limit: usize) -> Ranking {
-        let order = |left: &(usize, f32), right: &(usize, f32)| right.1.total_cmp(&left.1).then_with(|| self.numbers[left.0].cmp(&self.numbers[right.0]));
+        let order = |left: &(usize, f32), right: &(usize, f32)| {
+            right
+                .1
+                .total_cmp(&left.1)
+                .then_with(|| self.numbers[left.0].cmp(&self.numbers[right.0]))
+        };
         if scores.len() > limit {
             scores.select_nth_unstable_by(limit, order);
             scores.truncate(limit);
@@ -111,10 +121,13 @@ impl Index {
         }
         let has_removals = collection.removed_at_version > self.version;
         // Slots are never reused, so an index that is half holes is built anew.
-        if collection.reset_at_version > self.version || self.removed_slots > self.numbers.len() / 2 {
+        if collection.reset_at_version > self.version || self.removed_slots > self.numbers.len() / 2
+        {
             self = Self::default();
         }
-        let changed = store.segments_since(collection.id, if has_removals { 0 } else { self.version }).await?;
+        let changed = store
+            .segments_since(collection.id, if has_removals { 0 } else { self.version })
+            .await?;
         if has_removals {
             self.remove_all_but(&changed);
         }
@@ -123,7 +136,11 @@ impl Index {
             let (slot, embedded) = match self.segments.get(&segment.first) {
                 Some((slot, loaded)) => (*slot, loaded.embedded),
                 None if self.numbers.len() + segment.length as usize > MAX_SLOTS => {
-                    return Err(Problem::new(413, "too_large", "a base cannot hold 16 million chunks; split it"));
+                    return Err(Problem::new(
+                        413,
+                        "too_large",
+                        "a base cannot hold 16 million chunks; split it",
+                    ));
                 }
                 None => {
                     new_terms.push(segment.numbers());
@@ -136,17 +153,23 @@ impl Index {
         }
         for numbers in pages(new_terms) {
             let rows = store.terms(collection.id, numbers).await?;
-            self = self.with_rows(rows, |index, slot, terms| index.keywords.add(slot, terms)).await?;
+            self =
+                self.with_rows(rows, |index, slot, terms| index.keywords.add(slot, terms)).await?;
         }
         for numbers in pages(new_vectors).into_iter().filter(|_| !store.searches_vectors()) {
             let rows = store.vectors(collection.id, numbers).await?;
-            self = self.with_rows(rows, |index, slot, vector| index.vectors.set(slot, vector)).await?;
+            self =
+                self.with_rows(rows, |index, slot, vector| index.vectors.set(slot, vector)).await?;
         }
         self.version = collection.version;
         Ok(self)
     }
 
-    async fn with_rows(mut self, rows: Vec<(i64, Vec<u8>)>, add: fn(&mut Self, usize, &[u8])) -> Result<Self> {
+    async fn with_rows(
+        mut self,
+        rows: Vec<(i64, Vec<u8>)>,
+        add: fn(&mut Self, usize, &[u8]),
+    ) -> Result<Self> {
         blocking(move || {
             for (number, bytes) in rows {
                 if let Some((first, (slot, _))) = self.segments.range(..=number).next_back() {
@@ -160,7 +183,9 @@ impl Index {
     }
 
     fn remove_all_but(&mut self, live: &[Segment]) {
-        let is_gone = |first: &i64, _: &mut _| live.binary_search_by_key(first, |segment| segment.first).is_err();
+        let is_gone = |first: &i64, _: &mut _| {
+            live.binary_search_by_key(first, |segment| segment.first).is_err()
+        };
         for (_, (first_slot, segment)) in self.segments.extract_if(.., is_gone) {
             for slot in first_slot..first_slot + segment.length as usize {
                 self.keywords.remove(slot);
@@ -176,7 +201,9 @@ fn pages(ranges: Vec<Range<i64>>) -> Vec<Range<i64>> {
     let mut pages: Vec<Range<i64>> = Vec::new();
     for number in ranges.into_iter().flatten() {
         match pages.last_mut() {
-            Some(page) if page.end == number && page.end - page.start < ROWS_AT_ONCE => page.end += 1,
+            Some(page) if page.end == number && page.end - page.start < ROWS_AT_ONCE => {
+                page.end += 1
+            }
             _ => pages.push(number..number + 1),
         }
     }

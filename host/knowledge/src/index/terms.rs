@@ -23,11 +23,15 @@ const FILLER: &str = "a about an and any are as at be been by can could did do d
     them then there these they this to was we were what when where which who whom why will with would \
     you your 的 了 是 在 和 吗 呢 吧 啊 么 什 什么 怎 怎么 哪 请 请问 我 你";
 
-static FILLER_TERMS: LazyLock<BTreeSet<Term>> = LazyLock::new(|| count(FILLER).into_keys().collect());
+static FILLER_TERMS: LazyLock<BTreeSet<Term>> =
+    LazyLock::new(|| count(FILLER).into_keys().collect());
 
 /// Each term with its count, as eight bytes.
 pub fn encode(text: &str) -> Vec<u8> {
-    count(text).into_iter().flat_map(|(term, count)| (term | u64::from(count)).to_le_bytes()).collect()
+    count(text)
+        .into_iter()
+        .flat_map(|(term, count)| (term | u64::from(count)).to_le_bytes())
+        .collect()
 }
 
 pub fn decode(stored: &[u8]) -> impl Iterator<Item = (Term, u8)> {
@@ -49,19 +53,26 @@ fn count(text: &str) -> BTreeMap<Term, u8> {
         *count = count.saturating_add(1);
     };
     let text: String = text.nfkc().flat_map(char::to_lowercase).collect();
-    let is_letter = |character: char| (character.is_alphanumeric() || is_combining_mark(character)) && !is_unspaced(character);
+    let is_letter = |character: char| {
+        (character.is_alphanumeric() || is_combining_mark(character)) && !is_unspaced(character)
+    };
     let mut add_word = |word: &str| {
         let word = &word[..word.floor_char_boundary(LONGEST_WORD)];
         match word.is_ascii() {
             true => add(&stemmer.stem(word)),
-            false => add(&stemmer.stem(&word.nfd().filter(|it| !('\u{300}'..='\u{36f}').contains(it)).collect::<String>())),
+            false => add(&stemmer.stem(
+                &word.nfd().filter(|it| !('\u{300}'..='\u{36f}').contains(it)).collect::<String>(),
+            )),
         }
     };
-    text.split(|character| !is_letter(character)).filter(|word| !word.is_empty()).for_each(&mut add_word);
+    text.split(|character| !is_letter(character))
+        .filter(|word| !word.is_empty())
+        .for_each(&mut add_word);
     // A hyphen at the end of a line may be the typesetter's, so the whole word counts too.
     for (at, _) in text.match_indices("-\n") {
         let start = text[..at].rsplit(|character| !is_letter(character)).next().unwrap_or_default();
-        let end = text[at + 2..].split(|character| !is_letter(character)).next().unwrap_or_default();
+        let end =
+            text[at + 2..].split(|character| !is_letter(character)).next().unwrap_or_default();
         if !start.is_empty() && !end.is_empty() {
             add_word(&format!("{start}{end}"));
         }
@@ -86,7 +97,9 @@ fn is_unspaced(character: char) -> bool {
 
 /// FNV-1a, which unlike the standard library's hash is the same in every release.
 fn hash(term: &str) -> Term {
-    let hashed = term.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let hashed = term.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
     (hashed ^ hashed >> 56) << 8
 }
 

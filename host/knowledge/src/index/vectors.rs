@@ -45,7 +45,10 @@ impl Vectors {
         let unit = largest(query.iter().copied()) / range as f32;
         let query: Vec<_> = query.iter().map(|value| (value / unit) as i16).collect();
         let products = dot_products(&self.values, &query).into_iter().zip(&self.scales).enumerate();
-        products.filter(|(_, (_, scale))| **scale > 0.0).map(|(slot, (product, scale))| (slot, product as f32 * scale * unit)).collect()
+        products
+            .filter(|(_, (_, scale))| **scale > 0.0)
+            .map(|(slot, (product, scale))| (slot, product as f32 * scale * unit))
+            .collect()
     }
 
     pub fn bytes(&self) -> usize {

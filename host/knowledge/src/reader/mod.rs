@@ -83,25 +83,49 @@ impl Reader {
         Self { worker, places: Semaphore::new(CHILDREN), idle: Arc::default() }
     }
 
-    pub async fn parse(&self, name: &str, bytes: ByteStream<'_>, options: ReadOptions, chunking: Chunking, limits: &config::Knowledge) -> Result<Parsed> {
+    pub async fn parse(
+        &self,
+        name: &str,
+        bytes: ByteStream<'_>,
+        options: ReadOptions,
+        chunking: Chunking,
+        limits: &config::Knowledge,
+    ) -> Result<Parsed> {
         self.run(Task::Parse { name: name.into(), options, chunking }, bytes, limits).await
     }
 
-    pub async fn text(&self, name: &str, bytes: ByteStream<'_>, limits: &config::Knowledge) -> Result<String> {
+    pub async fn text(
+        &self,
+        name: &str,
+        bytes: ByteStream<'_>,
+        limits: &config::Knowledge,
+    ) -> Result<String> {
         let parsed = self.run(Task::Text { name: name.into() }, bytes, limits).await?;
         String::from_utf8(only_result(parsed)).map_err(Problem::internal)
     }
 
-    pub async fn highlight(&self, bytes: ByteStream<'_>, password: Option<String>, positions: Vec<Position>, limits: &config::Knowledge) -> Result<Vec<u8>> {
+    pub async fn highlight(
+        &self,
+        bytes: ByteStream<'_>,
+        password: Option<String>,
+        positions: Vec<Position>,
+        limits: &config::Knowledge,
+    ) -> Result<Vec<u8>> {
         self.run(Task::Highlight { password, positions }, bytes, limits).await.map(only_result)
     }
 
-    async fn run(&self, task: Task, bytes: ByteStream<'_>, limits: &config::Knowledge) -> Result<Parsed> {
+    async fn run(
+        &self,
+        task: Task,
+        bytes: ByteStream<'_>,
+        limits: &config::Knowledge,
+    ) -> Result<Parsed> {
         let _place = self.places.acquire().await.map_err(Problem::internal)?;
         let memory_mib = limits.parse_memory_mib.get();
         let mut child = self.child(memory_mib).map_err(Problem::internal)?;
         let request = Request { task, seconds: limits.parse_seconds.0.as_secs() + 5 };
-        let exchange = tokio::time::timeout(limits.parse_seconds.0, exchange(&mut child, &request, bytes));
+        let exchange =
+            tokio::time::timeout(limits.parse_seconds.0, exchange(&mut child, &request, bytes));
         let (sent, parsed) = match exchange.await {
             Ok(Ok(answered)) => answered,
             Ok(Err(error)) => {
@@ -151,7 +175,11 @@ impl Reader {
 
 /// Gives how many bytes were sent, and the child's answer. A failure on this side is a [`Problem`]
 /// inside the error.
-async fn exchange(child: &mut Child, request: &Request, mut bytes: ByteStream<'_>) -> io::Result<(usize, Result<Parsed>)> {
+async fn exchange(
+    child: &mut Child,
+    request: &Request,
+    mut bytes: ByteStream<'_>,
+) -> io::Result<(usize, Result<Parsed>)> {
     let (Some(input), Some(output)) = (&mut child.stdin, &mut child.stdout) else {
         return Err(io::ErrorKind::BrokenPipe.into());
     };
@@ -166,7 +194,9 @@ async fn exchange(child: &mut Child, request: &Request, mut bytes: ByteStream<'_
     write_frame(input, &[]).await?;
 
     let head = read_frame(output).await?;
-    let mut parsed = tokio::task::spawn_blocking(move || serde_json::from_slice::<Result<Parsed>>(&head)).await??;
+    let mut parsed =
+        tokio::task::spawn_blocking(move || serde_json::from_slice::<Result<Parsed>>(&head))
+            .await??;
     for image in parsed.iter_mut().flat_map(|parsed| &mut parsed.images) {
         image.bytes = read_frame(output).await?;
     }

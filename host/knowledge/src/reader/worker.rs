@@ -37,7 +37,9 @@ fn serve(memory_mib: &str) -> io::Result<()> {
 
         let (_working, finished) = mpsc::channel::<()>();
         std::thread::spawn(move || {
-            if finished.recv_timeout(Duration::from_secs(seconds)) == Err(mpsc::RecvTimeoutError::Timeout) {
+            if finished.recv_timeout(Duration::from_secs(seconds))
+                == Err(mpsc::RecvTimeoutError::Timeout)
+            {
                 std::process::exit(1);
             }
         });
@@ -53,20 +55,37 @@ fn serve(memory_mib: &str) -> io::Result<()> {
 }
 
 fn work(task: Task, bytes: Vec<u8>) -> Result<Parsed> {
-    let result = |bytes| Parsed { images: vec![Attached { media_type: String::new(), bytes }], ..Parsed::default() };
+    let result = |bytes| Parsed {
+        images: vec![Attached { media_type: String::new(), bytes }],
+        ..Parsed::default()
+    };
     match task {
         Task::Parse { name, options, chunking } => {
             let document = parse(&name, bytes, &options)?;
             let chunks = chunk(&document, &chunking);
-            let images = document.images.into_iter().map(|it| Attached { media_type: it.media_type, bytes: it.bytes });
-            Ok(Parsed { pages: document.pages, chunks, warnings: document.warnings, images: images.collect() })
+            let images = document
+                .images
+                .into_iter()
+                .map(|it| Attached { media_type: it.media_type, bytes: it.bytes });
+            Ok(Parsed {
+                pages: document.pages,
+                chunks,
+                warnings: document.warnings,
+                images: images.collect(),
+            })
         }
         Task::Text { name } => {
             let document = parse(&name, bytes, &ReadOptions::default())?;
-            let blocks = document.blocks.iter().map(|block| block.lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n"));
-            Ok(result(blocks.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n").into()))
+            let blocks = document.blocks.iter().map(|block| {
+                block.lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("\n")
+            });
+            Ok(result(
+                blocks.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n").into(),
+            ))
         }
-        Task::Highlight { password, positions } => highlight(&bytes, password.as_deref(), &positions).map(result),
+        Task::Highlight { password, positions } => {
+            highlight(&bytes, password.as_deref(), &positions).map(result)
+        }
     }
 }
 

@@ -33,6 +33,15 @@ impl Caller {
         Self { kind: key.kind, key_id: Some(key.id), user: key.owner, named_in_query: false }
     }
 
+    pub(super) fn of_listener(user: Owner) -> Self {
+        Self {
+            kind: KeyKind::Service,
+            key_id: Some("listener".into()),
+            user,
+            named_in_query: false,
+        }
+    }
+
     /// A ticket is for one user, whatever kind of key asked for it.
     pub(super) fn of_ticket(key: Key, user: Owner) -> Self {
         Self { kind: KeyKind::User, user, ..Self::of_key(key) }

@@ -14,7 +14,7 @@ use axum::http::request::Parts;
 use axum::http::{Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use pooka_core::{Problem, Result, now_millis};
+use pooka_core::{Owner, Problem, Result, now_millis};
 use pooka_store::keys::Key;
 
 pub use browser::PageOrigin;
@@ -22,6 +22,10 @@ pub(crate) use caller::{Admin, Caller};
 
 use crate::App;
 use crate::error::ApiError;
+
+/// Marks the requests of a listener that an admin has bound to a service identity.
+#[derive(Clone)]
+pub(crate) struct ServiceListener(pub Owner);
 
 pub(crate) async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
     let page = browser::allowed_page(request.headers(), &app.allowed_origins);
@@ -46,6 +50,14 @@ async fn admit(app: &App, parts: &mut Parts, from_allowed_page: bool) -> Result<
     // PostgreSQL cannot even compare text that holds one.
     if parts.uri.path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
         return Err(Problem::invalid("the URL holds a NUL character; remove it"));
+    }
+    if let Some(ServiceListener(user)) = parts.extensions.get().cloned() {
+        // With no key to ask for, any page that a colleague opens could otherwise act for every user.
+        if parts.headers.contains_key(header::ORIGIN) && !from_allowed_page {
+            return Err(browser::foreign_page());
+        }
+        parts.extensions.insert(Caller::of_listener(user).with_query(parts.uri.query())?);
+        return Ok(());
     }
     // Asked of the store each time, since `pooka keys` makes the first key from another process.
     let needs_keys = app.needs_keys.load(Ordering::Relaxed) || app.store().has_keys().await?;

@@ -6,7 +6,8 @@ use axum::http::StatusCode;
 use jiff::Timestamp;
 use pooka_core::message::Role;
 use pooka_core::{Problem, shorten};
-use pooka_store::conversations::{Conversation, MessageWindow, StoredMessage};
+use pooka_store::conversations::Conversation;
+use pooka_store::messages::{MessageWindow, StoredMessage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
@@ -21,6 +22,10 @@ const MAX_TITLE_CHARACTERS: usize = 200;
 pub struct ConversationInfo {
     id: String,
     title: Option<String>,
+    /// Who answers when a run names no agent. The default, if null.
+    agent: Option<String>,
+    /// Of the messages that have left the window.
+    summary: Option<String>,
     created_at: Timestamp,
     /// When its latest run began.
     updated_at: Timestamp,
@@ -33,8 +38,10 @@ pub struct ConversationList {
 }
 
 #[derive(Deserialize, ToSchema)]
-pub struct Rename {
-    title: String,
+#[serde(deny_unknown_fields)]
+pub struct ConversationChange {
+    title: Option<String>,
+    agent: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -56,6 +63,11 @@ pub struct MessageInfo {
     id: String,
     role: Role,
     content: String,
+    /// Who spoke, in an imported conversation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    files: Vec<AttachedFile>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reasoning: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -67,6 +79,12 @@ pub struct MessageInfo {
     is_error: Option<bool>,
     run_id: Option<String>,
     created_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct AttachedFile {
+    id: String,
+    name: String,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -106,29 +124,51 @@ pub async fn get_conversation(
     Ok(Json(app.store().conversation(&user, &id).await?.ok_or_else(|| not_found(&id))?.into()))
 }
 
-/// Rename a conversation
-#[utoipa::path(patch, path = "/v1/conversations/{id}", tag = "conversations", params(("id" = String, Path)), request_body = Rename, responses((status = 200, body = ConversationInfo)))]
-pub async fn rename_conversation(
+/// Rename a conversation, or switch its agent
+#[utoipa::path(patch, path = "/v1/conversations/{id}", tag = "conversations", params(("id" = String, Path)), request_body = ConversationChange, responses((status = 200, body = ConversationInfo)))]
+pub async fn change_conversation(
     State(app): State<App>,
     Path(id): Path<String>,
-    UserJson(user, Rename { title }): UserJson<Rename>,
+    UserJson(user, change): UserJson<ConversationChange>,
 ) -> ApiResult<Json<ConversationInfo>> {
-    let title = title.trim();
-    if !(1..=MAX_TITLE_CHARACTERS).contains(&title.chars().count())
-        || title.contains(char::is_control)
-    {
+    let title = change.title.as_deref().map(str::trim);
+    if title.is_some_and(|title| {
+        !(1..=MAX_TITLE_CHARACTERS).contains(&title.chars().count())
+            || title.contains(char::is_control)
+    }) {
         return Err(Problem::invalid(format!(
             "`title` must be one line of 1 to {MAX_TITLE_CHARACTERS} characters"
         ))
         .into());
     }
-    Ok(Json(
-        app.store()
+    let mut conversation =
+        app.store().conversation(&user, &id).await?.ok_or_else(|| not_found(&id))?;
+    if let Some(name) = &change.agent {
+        let view = app.catalog.view(&user).await?;
+        conversation = app.store().switch_agent(&user, &id, &view.agent(Some(name))?.name).await?;
+    }
+    if let Some(title) = title {
+        conversation = app
+            .store()
             .rename_conversation(&user, &id, title)
             .await?
-            .ok_or_else(|| not_found(&id))?
-            .into(),
-    ))
+            .ok_or_else(|| not_found(&id))?;
+    }
+    Ok(Json(conversation.into()))
+}
+
+/// Say that a conversation is over
+///
+/// Facts are taken from it now, and not once it is idle. It can still be carried on.
+#[utoipa::path(post, path = "/v1/conversations/{id}/end", tag = "conversations", params(("id" = String, Path)), responses((status = 202)))]
+pub async fn end_conversation(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    User(user): User,
+) -> ApiResult<StatusCode> {
+    let ended =
+        app.store().end_conversation(&user, &id, &[pooka_agent::memory::extraction(&user)]).await?;
+    Ok(ended.then_some(StatusCode::ACCEPTED).ok_or_else(|| not_found(&id))?)
 }
 
 /// Delete a conversation with its messages and runs, cancelling one in progress
@@ -138,10 +178,7 @@ pub async fn delete_conversation(
     Path(id): Path<String>,
     User(user): User,
 ) -> ApiResult<StatusCode> {
-    if let Some(run) = app.runs.running_in(&user, &id).await? {
-        app.runs.cancel(&run).await?;
-    }
-    let deleted = app.store().delete_conversation(&user, &id).await?;
+    let deleted = app.runs.delete_conversation(&user, &id).await?;
     Ok(deleted.then_some(StatusCode::NO_CONTENT).ok_or_else(|| not_found(&id))?)
 }
 
@@ -159,7 +196,15 @@ pub async fn list_messages(
     let before = paging.after.as_deref().map(str::parse).transpose().map_err(|_| bad_cursor())?;
     let mut rows = app
         .store()
-        .messages(&user, &id, MessageWindow { before, limit: limit + 1, with_tools })
+        .messages(
+            &user,
+            &id,
+            MessageWindow {
+                positions: 0..before.unwrap_or(i64::MAX),
+                limit: limit + 1,
+                with_tools,
+            },
+        )
         .await?;
     rows.reverse();
     let (rows, next) = page(rows, limit, |earliest| earliest.position.to_string());
@@ -178,8 +223,17 @@ fn not_found(id: &str) -> Problem {
 }
 
 impl From<Conversation> for ConversationInfo {
-    fn from(Conversation { id, title, created_at, updated_at }: Conversation) -> Self {
-        Self { id, title, created_at: time(created_at), updated_at: time(updated_at) }
+    fn from(
+        Conversation { id, title, agent, summary, created_at, updated_at, .. }: Conversation,
+    ) -> Self {
+        Self {
+            id,
+            title,
+            agent,
+            summary,
+            created_at: time(created_at),
+            updated_at: time(updated_at),
+        }
     }
 }
 
@@ -195,6 +249,11 @@ impl MessageInfo {
             id: stored.id,
             role: message.role,
             content: message.text(),
+            name: stored.speaker,
+            files: message
+                .attachments()
+                .map(|it| AttachedFile { id: it.file_id.clone(), name: it.name.clone() })
+                .collect(),
             reasoning: Some(message.reasoning()).filter(|text| with_reasoning && !text.is_empty()),
             tool_calls: Some(calls.collect::<Vec<_>>())
                 .filter(|calls| with_tools && !calls.is_empty()),

@@ -1,11 +1,17 @@
 //! Pooka's own API.
 
+mod agents;
 mod conversations;
+mod facts;
+mod files;
 mod hub;
 mod jobs;
 pub mod keys;
+mod knowledge;
+mod mcp_servers;
 mod models;
 mod plugins;
+mod recall;
 mod runs;
 mod skills;
 mod status;
@@ -17,6 +23,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
+
+pub use status::health;
 
 use crate::App;
 use crate::access::Caller;
@@ -30,6 +38,11 @@ pub fn serving() -> OpenApiRouter<App> {
         .routes(routes!(runs::follow_run))
         .routes(routes!(runs::cancel_run))
         .routes(routes!(runs::resume_run))
+        .routes(routes!(runs::decide_approval))
+        .routes(routes!(recall::search_memory))
+        .routes(routes!(recall::import_conversation))
+        .merge(files::routes())
+        .merge(knowledge::routes())
         .routes(routes!(conversations::list_messages))
         .routes(routes!(tools::list_tools))
         .routes(routes!(tools::call_tool))
@@ -43,9 +56,14 @@ pub fn managing() -> OpenApiRouter<App> {
         .routes(routes!(conversations::list_conversations))
         .routes(routes!(
             conversations::get_conversation,
-            conversations::rename_conversation,
+            conversations::change_conversation,
             conversations::delete_conversation
         ))
+        .routes(routes!(conversations::end_conversation))
+        .routes(routes!(recall::erase_user))
+        .merge(facts::routes())
+        .merge(agents::routes())
+        .merge(mcp_servers::routes())
         .routes(routes!(plugins::upload_plugin, plugins::list_plugins))
         .routes(routes!(plugins::get_plugin, plugins::change_plugin, plugins::remove_plugin))
         .routes(routes!(plugins::roll_plugin_back))

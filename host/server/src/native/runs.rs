@@ -8,14 +8,15 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use jiff::Timestamp;
-use pooka_agent::{Follow, NewRun, Started};
+use pooka_agent::{Decision, Follow, NewRun, Started};
+use pooka_core::citation::Citation;
 use pooka_core::event::{Event, RunStatus};
 use pooka_core::ids::check_id;
 use pooka_core::message::{Message, Role};
 use pooka_core::model::{Options, Usage};
 use pooka_core::problem::ProblemDetails;
 use pooka_core::{Digest, Problem, Result};
-use pooka_store::runs::{Idempotency, Run, RunFilter};
+use pooka_store::runs::{Approval, Idempotency, Mode, Run, RunFilter};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa::{IntoParams, ToSchema};
@@ -29,13 +30,25 @@ pub struct RunRequest {
     message: String,
     /// Any id of your choice. A new one begins a conversation, and without one the server picks.
     conversation_id: Option<String>,
+    /// It goes on to answer the conversation's later messages too.
     agent: Option<String>,
     model: Option<String>,
+    /// In place of the agent's.
+    mode: Option<Mode>,
+    /// Ids of files to attach: documents as text, images as images.
+    files: Option<Vec<String>>,
+    /// The bases to retrieve from, in place of the agent's.
+    knowledge: Option<Vec<String>>,
+    /// False keeps this run out of long-term memory, and that out of it.
+    memory: Option<bool>,
+    /// Whether this client can be asked to approve a call. If not, such a call is refused. By
+    /// default it can, unless it waits for the whole answer.
+    approvals: Option<bool>,
     /// True by default.
     stream: Option<bool>,
     /// Go on with nobody listening. With `stream: false`, the answer is 202 at once.
     background: Option<bool>,
-    /// Rounds of tool calls. It can only lower the server's cap.
+    /// Rounds of tool calls. It can only lower the agent's cap.
     #[schema(value_type = Option<u32>, minimum = 1)]
     max_iterations: Option<NonZeroU32>,
     /// False leaves `reasoning` events out.
@@ -59,6 +72,12 @@ pub struct RunInfo {
     usage: Usage,
     agent: String,
     model: String,
+    /// Of a task: its planner's run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent_id: Option<String>,
+    citations: Vec<Citation>,
+    /// The calls that it waits on, or has just been told about.
+    approvals: Vec<Approval>,
     /// `length` or `filtered`, when the answer is not whole.
     #[serde(skip_serializing_if = "Option::is_none")]
     cut_short: Option<String>,
@@ -67,6 +86,16 @@ pub struct RunInfo {
     error: Option<Problem>,
     created_at: Timestamp,
     finished_at: Option<Timestamp>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ApprovalRequest {
+    /// Without it, the decision is for every call that the run waits on.
+    call_id: Option<String>,
+    approved: bool,
+    /// For the model to read, with a rejection.
+    reason: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -132,6 +161,13 @@ pub async fn start_run(
         messages: vec![Message::of_text(Role::User, request.message)],
         conversation_id: request.conversation_id,
         agent: request.agent,
+        switches_agent: true,
+        mode: request.mode,
+        files: request.files.unwrap_or_default(),
+        knowledge: request.knowledge,
+        memory: request.memory,
+        can_ask: request.approvals.unwrap_or(stream || request.background == Some(true)),
+        one_off: false,
         model: request.model,
         options,
         max_iterations: request.max_iterations.map(Into::into),
@@ -145,14 +181,27 @@ pub async fn start_run(
     if stream {
         return Ok((location, event_stream(&app, events)).into_response());
     }
-    if run.plan.background && run.status == RunStatus::Running {
+    if run.plan.background && run.status == RunStatus::Running || run.status == RunStatus::Waiting {
         return Ok((StatusCode::ACCEPTED, location, Json(RunInfo::from(run))).into_response());
     }
-    if let Some(Event::RunFailed { error }) = events.last().await {
-        return Err(error
-            .with("run_id", run.id)
-            .with("conversation_id", run.conversation_id)
-            .into());
+    while let Some(mut batch) = events.next().await {
+        match batch.pop().map(|(_, event)| event) {
+            Some(Event::RunFailed { error }) => {
+                return Err(error
+                    .with("run_id", run.id)
+                    .with("conversation_id", run.conversation_id)
+                    .into());
+            }
+            Some(Event::ApprovalRequired { .. }) => {
+                return Ok((
+                    StatusCode::ACCEPTED,
+                    location,
+                    Json(RunInfo::from(app.runs.get(&user, &run.id).await?)),
+                )
+                    .into_response());
+            }
+            _ => {}
+        }
     }
     Ok(Json(RunInfo::from(app.runs.get(&user, &run.id).await?)).into_response())
 }
@@ -211,6 +260,22 @@ pub async fn cancel_run(
     Ok(Json(app.runs.cancel(&app.runs.get(&user, &id).await?).await?.into()))
 }
 
+/// Approve or reject a call that a run waits on
+#[utoipa::path(post, path = "/v1/runs/{id}/approvals", tag = "runs", params(("id" = String, Path)), request_body = ApprovalRequest, responses((status = 200, body = RunInfo)))]
+pub async fn decide_approval(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    UserJson(user, request): UserJson<ApprovalRequest>,
+) -> ApiResult<Json<RunInfo>> {
+    let ApprovalRequest { call_id, approved, reason } = request;
+    Ok(Json(
+        app.runs
+            .decide(app.runs.get(&user, &id).await?, Decision { call_id, approved, reason })
+            .await?
+            .into(),
+    ))
+}
+
 /// Resume an interrupted run from its last committed step
 #[utoipa::path(post, path = "/v1/runs/{id}/resume", tag = "runs",
     params(("id" = String, Path), ("Last-Event-ID" = Option<u64>, Header)),
@@ -265,6 +330,9 @@ impl From<Run> for RunInfo {
             usage: run.outcome.usage,
             agent: run.plan.agent,
             model: run.plan.model,
+            parent_id: run.parent_id,
+            citations: run.outcome.citations,
+            approvals: run.outcome.approvals,
             cut_short: run.outcome.cut_short,
             error: run.outcome.error,
             created_at: time(run.created_at),

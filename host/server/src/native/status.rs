@@ -1,5 +1,7 @@
 //! How the server is, and what has happened on it.
 
+use std::collections::BTreeMap;
+
 use axum::Json;
 use axum::extract::State;
 use jiff::Timestamp;
@@ -24,6 +26,8 @@ pub struct Health {
 pub struct ConfigStatus {
     /// Why `pooka.toml` as it is now was not applied.
     error: Option<String>,
+    /// Likewise for each file in `agents/`.
+    agent_errors: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -77,10 +81,13 @@ pub async fn health() -> Json<Health> {
     Json(Health { status: "healthy" })
 }
 
-/// Say whether `pooka.toml` was applied
+/// Say whether `pooka.toml` and the agents' files were applied
 #[utoipa::path(get, path = "/v1/config", tag = "server", responses((status = 200, body = ConfigStatus)))]
 pub async fn config_status(State(app): State<App>, _admin: Admin) -> Json<ConfigStatus> {
-    Json(ConfigStatus { error: app.catalog.config_error() })
+    Json(ConfigStatus {
+        error: app.catalog.config_error(),
+        agent_errors: app.catalog.agent_errors(),
+    })
 }
 
 /// List tokens used by user and model, the latest first

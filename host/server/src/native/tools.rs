@@ -2,10 +2,11 @@
 
 use axum::Json;
 use axum::extract::{Request, State};
-use pooka_agent::Toolbox;
+use pooka_agent::{Offered, Toolbox};
+use pooka_catalog::config::Permission;
 use pooka_core::tool::{Tool, ToolOutput, ToolSpec};
-use serde::Serialize;
-use utoipa::ToSchema;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
 
 use crate::App;
 use crate::access::Caller;
@@ -24,6 +25,15 @@ pub struct ToolInfo {
     spec: ToolSpec,
     /// The plugin or skill that it belongs to, unless it is the server's own.
     plugin: Option<String>,
+    mcp_server: Option<String>,
+    approval: Permission,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Approved {
+    /// The user has approved this call. A tool that asks is refused without it.
+    approved: Option<bool>,
 }
 
 /// List the tools that the caller can use
@@ -33,31 +43,45 @@ pub async fn list_tools(
     Query(paging): Query<Paging>,
     User(user): User,
 ) -> ApiResult<Json<ToolList>> {
-    let (tools, next) = paging.of(Toolbox::new(app.catalog.view(&user).await?).offered())?;
-    let tools =
-        tools.into_iter().map(|(spec, plugin)| ToolInfo { spec: ToolSpec::clone(&spec), plugin });
+    let toolbox = Toolbox::open(&app.memory, app.catalog.view(&user).await?, true).await?;
+    let (tools, next) = paging.of(toolbox.offered())?;
+    let tools = tools.into_iter().map(|Offered { spec, plugin, mcp_server }| ToolInfo {
+        approval: toolbox.permission(&spec.name),
+        spec: ToolSpec::clone(&spec),
+        plugin,
+        mcp_server,
+    });
     Ok(Json(ToolList { tools: tools.collect(), next }))
 }
 
 /// Call a tool
 ///
 /// The body is its arguments. A failure of the tool, or arguments that break its schema, give `is_error`.
-#[utoipa::path(post, path = "/v1/tools/{name}/call", tag = "tools", params(("name" = String, Path)), request_body = Object, responses((status = 200, body = ToolOutput)))]
+#[utoipa::path(post, path = "/v1/tools/{name}/call", tag = "tools", params(("name" = String, Path), Approved), request_body = Object, responses((status = 200, body = ToolOutput)))]
 pub async fn call_tool(
     State(app): State<App>,
     Path(name): Path<String>,
+    Query(Approved { approved }): Query<Approved>,
     caller: Caller,
     request: Request,
 ) -> ApiResult<Json<ToolOutput>> {
     let mut arguments = json_object(request, &app).await?;
-    let mut toolbox = Toolbox::new(app.catalog.view(&caller.acting_for(None)?).await?);
+    let mut toolbox =
+        Toolbox::for_call(&app.memory, app.catalog.view(&caller.acting_for(None)?).await?, &name)
+            .await?;
     // A tool's own `user_id` argument may have been written by a model, so it never changes who is acting.
     let is_argument =
         |tool: Box<dyn Tool>| tool.spec().input_schema["properties"].get("user_id").is_some();
     if arguments.contains_key("user_id") && !toolbox.find(&name).is_ok_and(is_argument) {
         let user = caller.acting_for(arguments.shift_remove("user_id").as_ref())?;
-        toolbox = Toolbox::new(app.catalog.view(&user).await?);
+        toolbox = Toolbox::for_call(&app.memory, app.catalog.view(&user).await?, &name).await?;
     }
     let tool = toolbox.find(&name)?;
-    Ok(Json(toolbox.call(&*tool, arguments, None).await))
+    let called = toolbox.call(&*tool, arguments, approved == Some(true), None).await;
+    Ok(Json(called.map_err(|problem| match &*problem.code {
+        "approval_required" => problem.map_detail(|_| {
+            format!("`{name}` needs the user's approval; once you have it, add `?approved=true`")
+        }),
+        _ => problem,
+    })?))
 }

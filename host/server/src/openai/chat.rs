@@ -116,6 +116,7 @@ async fn from_agent(
     let new = NewRun {
         messages,
         agent: Some(agent.into()),
+        one_off: true,
         options: asked.take_options()?,
         ..NewRun::default()
     };

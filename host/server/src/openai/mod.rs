@@ -10,7 +10,7 @@ use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::{HeaderValue, header};
 use axum::response::Response;
-use pooka_agent::agents;
+
 use pooka_catalog::models::ModelEntry;
 use pooka_core::{Problem, Result};
 use serde::de::DeserializeOwned;
@@ -76,7 +76,7 @@ async fn list_models(
 ) -> ApiResult<Json<Value>> {
     let view = app.catalog.view(&user).await?;
     let models = view.models().filter(|entry| entry.spec.enabled).map(|entry| model(entry));
-    let (data, next) = paging.of(models.chain([agent(agents::DEFAULT)]))?;
+    let (data, next) = paging.of(models.chain(view.agents().map(|it| agent(&it.name))))?;
     Ok(Json(json!({"object": "list", "data": data, "next": next})))
 }
 
@@ -87,9 +87,10 @@ async fn get_model(
     Path(name): Path<String>,
     User(user): User,
 ) -> ApiResult<Json<Value>> {
+    let view = app.catalog.view(&user).await?;
     Ok(Json(match name.strip_prefix(AGENT_PREFIX) {
-        Some(name) => agent(agents::resolve(Some(name))?),
-        None => model(app.catalog.view(&user).await?.model(&name)?),
+        Some(name) => agent(&view.agent(Some(name))?.name),
+        None => model(view.model(&name)?),
     }))
 }
 

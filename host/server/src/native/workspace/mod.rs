@@ -1,6 +1,5 @@
 //! The files in the caller's workspace.
 
-mod body;
 mod form;
 
 use axum::Json;
@@ -8,7 +7,7 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use pooka_catalog::workspace::{Entry, EntryKind, FilePath, Stored};
 use pooka_core::Problem;
 use pooka_core::plugin::WorkspaceAccess;
@@ -23,6 +22,7 @@ use crate::App;
 use crate::access::Caller;
 use crate::error::ApiResult;
 use crate::extract::{Paging, Path, Query, User};
+use crate::transfer::{body, download};
 
 /// Each read is a visit to the blocking pool.
 const DOWNLOAD_CHUNK_BYTES: usize = 256 << 10;
@@ -117,17 +117,13 @@ async fn download_workspace_file(
     User(user): User,
 ) -> ApiResult<Response> {
     let path = FilePath::parse(&name)?;
-    let disposition = attachment(path.name());
+    // A model may have written the file, so its name says nothing of its type.
+    let headers = download::headers(path.name(), "application/octet-stream");
     let download = app.catalog.open_workspace_file(&user, path).await?;
-    // A model may have written the file, so no browser may take it for a page or a script of ours.
-    let headers = [
-        (header::CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (header::CONTENT_DISPOSITION, disposition),
-        (header::CONTENT_LENGTH, download.size.to_string()),
-    ];
+    let length = [(header::CONTENT_LENGTH, download.size.to_string())];
     let chunks =
         ReaderStream::with_capacity(download.file.take(download.size), DOWNLOAD_CHUNK_BYTES);
-    Ok((headers, Body::from_stream(chunks)).into_response())
+    Ok((headers, length, Body::from_stream(chunks)).into_response())
 }
 
 /// Store the body as a file
@@ -179,14 +175,6 @@ async fn delete_workspace_file(
 ) -> ApiResult<StatusCode> {
     app.catalog.delete_workspace_file(&user, FilePath::parse(&name)?).await?;
     Ok(StatusCode::NO_CONTENT)
-}
-
-/// Gives the name twice: simplified for clients such as `curl -J`, then exactly (RFC 6266).
-fn attachment(name: &str) -> String {
-    let is_plain = |character: char| character.is_ascii_alphanumeric() || "-._".contains(character);
-    let plain = name.replace(|character: char| !is_plain(character), "_");
-    let exact = utf8_percent_encode(name, NON_ALPHANUMERIC);
-    format!("attachment; filename=\"{plain}\"; filename*=UTF-8''{exact}")
 }
 
 impl FolderQuery {

@@ -1,0 +1,72 @@
+//! Wires the crates together into all of a server but its listeners.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use pooka_agent::{Memory, Runs};
+use pooka_catalog::config::Environment;
+use pooka_catalog::{Catalog, Files};
+use pooka_core::Secret;
+use pooka_knowledge::Knowledge;
+use pooka_local::Library;
+use pooka_models::Models;
+use pooka_store::Store;
+
+use crate::data::{self, Data};
+
+const PLUGINS: &[(&str, Files)] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+const AGENTS: Files = include!(concat!(env!("OUT_DIR"), "/agents.rs"));
+const BASES: Files = include!(concat!(env!("OUT_DIR"), "/knowledge.rs"));
+
+pub struct Node {
+    pub catalog: Arc<Catalog>,
+    pub models: Arc<Models>,
+    pub knowledge: Arc<Knowledge>,
+    pub memory: Arc<Memory>,
+    pub runs: Arc<Runs>,
+}
+
+impl Node {
+    /// With `alone`, no other process uses the store.
+    pub async fn open(
+        data: &Data,
+        store: Store,
+        environment: Environment,
+        cache: PathBuf,
+        alone: bool,
+    ) -> Result<Self> {
+        if alone {
+            store.release_jobs().await?;
+        }
+        let library = library(&environment, cache.join("models"))?;
+        let settings = pooka_catalog::Settings {
+            data: data.folder.clone(),
+            cache,
+            worker: data::worker()?,
+            environment,
+            bundled: PLUGINS,
+            bundled_agents: AGENTS,
+        };
+        let catalog = Catalog::open(store.clone(), data.blobs()?, settings).await?;
+        let models = Models::new(catalog.clone());
+        let settings =
+            pooka_knowledge::Settings { worker: data::worker()?, library, bundled: BASES };
+        let knowledge = Knowledge::open(catalog.clone(), models.clone(), settings);
+        let memory = Memory::new(catalog.clone(), models.clone(), knowledge.clone());
+        let runs = Runs::open(memory.clone(), alone).await?;
+        let lanes = [catalog.lanes().await?, knowledge.lanes().await?, memory.lanes()];
+        tokio::spawn(store.work(lanes.into_iter().flatten().collect()));
+        Ok(Self { catalog, models, knowledge, memory, runs })
+    }
+}
+
+/// It takes the variables that Hugging Face's own clients do.
+fn library(environment: &Environment, folder: PathBuf) -> Result<Library> {
+    let client =
+        pooka_sandbox::egress::trusted_client().redirect(reqwest::redirect::Policy::default());
+    let client = client.connect_timeout(Duration::from_secs(10)).build()?;
+    let endpoint = environment.get("HF_ENDPOINT").unwrap_or("https://huggingface.co");
+    Ok(Library::new(folder, client, endpoint.into(), environment.get("HF_TOKEN").map(Secret::new)))
+}

@@ -1,0 +1,97 @@
+//! `/mcp`: the caller's sandboxed tools and knowledge search, with their skills as prompts.
+//!
+//! Other MCP servers' tools are not passed on, as two servers that list each other would call in a circle.
+
+use std::sync::{Arc, LazyLock};
+
+use async_trait::async_trait;
+use axum::extract::{Request, State};
+use axum::response::Response;
+use pooka_agent::Toolbox;
+use pooka_catalog::config::Permission;
+use pooka_core::tool::{Progress, ToolOutput, ToolSpec};
+use pooka_core::{Owner, Problem, Result, shorten};
+use pooka_mcp::{HttpServer, Offer, Prompt};
+use serde_json::{Value, json};
+
+use crate::App;
+use crate::access::Caller;
+use crate::error::ApiResult;
+
+/// Of the host's own tools. A skill's prompt may point to its files.
+const OWN_TOOLS: [&str; 2] = ["search_knowledge", "read_skill_file"];
+
+static SERVER: LazyLock<HttpServer> = LazyLock::new(HttpServer::new);
+
+struct UsersOffer {
+    app: App,
+    user: Owner,
+}
+
+pub async fn serve(
+    State(app): State<App>,
+    caller: Caller,
+    request: Request,
+) -> ApiResult<Response> {
+    Ok(SERVER.handle(request, Arc::new(UsersOffer { app, user: caller.acting_for(None)? })).await)
+}
+
+impl UsersOffer {
+    async fn toolbox(&self) -> Result<Toolbox> {
+        Toolbox::open(&self.app.memory, self.app.catalog.view(&self.user).await?, false).await
+    }
+}
+
+#[async_trait]
+impl Offer for UsersOffer {
+    /// A peer cannot be asked for approval, so tools that need it are not listed.
+    async fn tools(&self) -> Result<Vec<Arc<ToolSpec>>> {
+        let toolbox = self.toolbox().await?;
+        let offered = toolbox
+            .offered()
+            .into_iter()
+            .filter(|tool| tool.plugin.is_some() || OWN_TOOLS.contains(&&*tool.spec.name));
+        Ok(offered
+            .map(|tool| tool.spec)
+            .filter(|spec| toolbox.permission(&spec.name) == Permission::Allow)
+            .collect())
+    }
+
+    async fn call(&self, name: &str, arguments: Value, progress: Progress) -> Result<ToolOutput> {
+        if pooka_catalog::RESERVED_TOOLS.contains(&name) && !OWN_TOOLS.contains(&name) {
+            return Err(Problem::new(
+                404,
+                "tool_not_found",
+                format!("`{name}` is not offered over MCP; see `tools/list`"),
+            ));
+        }
+        let toolbox = self.toolbox().await?;
+        toolbox
+            .call(
+                &*toolbox.find(name)?,
+                arguments.as_object().cloned().unwrap_or_default(),
+                false,
+                progress,
+            )
+            .await
+    }
+
+    async fn prompts(&self) -> Result<Vec<Prompt>> {
+        let view = self.app.catalog.view(&self.user).await?;
+        let prompts = view.skills().map(|(plugin, about, _)| Prompt {
+            name: plugin.install.name.clone(),
+            description: about.manifest.description.clone(),
+        });
+        Ok(prompts.collect())
+    }
+
+    async fn prompt(&self, name: &str) -> Result<String> {
+        let toolbox = self.toolbox().await?;
+        let arguments = [("skill_name".into(), json!(name))].into_iter().collect();
+        let loaded = toolbox.call(&*toolbox.find("read_skill")?, arguments, false, None).await?;
+        if loaded.is_error {
+            return Err(Problem::new(404, "skill_not_found", shorten(&loaded.content, 400)));
+        }
+        Ok(loaded.content)
+    }
+}

@@ -1,0 +1,113 @@
+//! Agents.
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use pooka_catalog::agents::{self, Agent, AgentSettings, AgentSource};
+use pooka_core::Problem;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::App;
+use crate::access::Admin;
+use crate::error::ApiResult;
+use crate::extract::{Paging, Path, Query, User, body};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(list_agents)).routes(routes!(
+        get_agent,
+        put_agent,
+        delete_agent
+    ))
+}
+
+#[derive(Serialize, ToSchema)]
+struct AgentInfo {
+    name: String,
+    source: AgentSource,
+    is_default: bool,
+    #[serde(flatten)]
+    settings: AgentSettings,
+    prompt: String,
+    /// As it was written.
+    file: String,
+}
+
+#[derive(Serialize, ToSchema)]
+struct AgentList {
+    agents: Vec<AgentInfo>,
+    next: Option<String>,
+}
+
+/// List agents, the default first
+#[utoipa::path(get, path = "/v1/agents", tag = "agents", params(Paging), responses((status = 200, body = AgentList)))]
+async fn list_agents(
+    State(app): State<App>,
+    Query(paging): Query<Paging>,
+    User(user): User,
+) -> ApiResult<Json<AgentList>> {
+    let (agents, next) =
+        paging.of(app.catalog.view(&user).await?.agents().map(|agent| AgentInfo::of(agent)))?;
+    Ok(Json(AgentList { agents, next }))
+}
+
+/// Read an agent, by its name or an alias
+#[utoipa::path(get, path = "/v1/agents/{name}", tag = "agents", params(("name" = String, Path)), responses((status = 200, body = AgentInfo)))]
+async fn get_agent(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    User(user): User,
+) -> ApiResult<Json<AgentInfo>> {
+    Ok(Json(AgentInfo::of(app.catalog.view(&user).await?.agent(Some(&name))?)))
+}
+
+/// Add or replace an agent for everyone
+///
+/// The body is its Markdown file.
+#[utoipa::path(put, path = "/v1/agents/{name}", tag = "agents", params(("name" = String, Path)), request_body(content = String, content_type = "text/markdown"), responses((status = 200, body = AgentInfo)))]
+async fn put_agent(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Admin(actor): Admin,
+    request: Request,
+) -> ApiResult<Json<AgentInfo>> {
+    if request
+        .headers()
+        .get("content-type")
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"))
+    {
+        return Err(Problem::new(
+            415,
+            "unsupported_media_type",
+            "send the agent's Markdown file as the body, as `text/markdown`",
+        )
+        .into());
+    }
+    let bytes =
+        body(request, app.catalog.config().http.body_mib.get().into(), "http.body_mib").await?;
+    let file = str::from_utf8(&bytes)
+        .map_err(|_| Problem::invalid("the file is not UTF-8; save it as UTF-8"))?;
+    Ok(Json(AgentInfo::of(&*app.catalog.save_agent(&actor, &name, file, AgentSource::Api).await?)))
+}
+
+/// Delete an agent. A bundled one of the same name comes back
+#[utoipa::path(delete, path = "/v1/agents/{name}", tag = "agents", params(("name" = String, Path)), responses((status = 204)))]
+async fn delete_agent(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Admin(actor): Admin,
+    User(user): User,
+) -> ApiResult<StatusCode> {
+    let name = app.catalog.view(&user).await?.agent(Some(&name))?.name.clone();
+    app.catalog.delete_agent(&actor, &name, AgentSource::Api).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+impl AgentInfo {
+    fn of(agent: &Agent) -> Self {
+        let Agent { name, source, settings, prompt, file } = agent.clone();
+        Self { is_default: name == agents::DEFAULT, name, source, settings, prompt, file }
+    }
+}

@@ -1,0 +1,189 @@
+//! What is remembered of a user.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use pooka_agent::memory::{Statement, no_such_fact};
+use pooka_core::{Owner, Result};
+use pooka_store::facts::{Category, Ending, Fact, Past};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::App;
+use crate::error::ApiResult;
+use crate::extract::{Paging, Path, Query, User, UserJson, time};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_facts, add_fact))
+        .routes(routes!(get_fact, edit_fact, delete_fact))
+        .routes(routes!(export_memory))
+}
+
+#[derive(Serialize, ToSchema)]
+struct FactInfo {
+    id: String,
+    key: String,
+    category: Category,
+    content: String,
+    importance: u8,
+    /// The ids of the latest messages that said it.
+    sources: Vec<String>,
+    created_at: Timestamp,
+    /// When it was last said or edited.
+    updated_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+struct PastFact {
+    #[serde(flatten)]
+    fact: FactInfo,
+    ending: Ending,
+    ended_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FactList {
+    facts: Vec<FactInfo>,
+    next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct FactWithHistory {
+    #[serde(flatten)]
+    fact: FactInfo,
+    /// What its key meant before, oldest first.
+    history: Vec<PastFact>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct MemoryExport {
+    facts: Vec<FactInfo>,
+    history: Vec<PastFact>,
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NewFact {
+    content: String,
+    /// Its topic. A fact with this key is superseded.
+    key: Option<String>,
+    category: Option<Category>,
+    /// From 1 to 10.
+    importance: Option<u8>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct FactChange {
+    content: Option<String>,
+    category: Option<Category>,
+    importance: Option<u8>,
+}
+
+/// List facts, oldest first
+#[utoipa::path(get, path = "/v1/memory/facts", tag = "memory", params(Paging), responses((status = 200, body = FactList)))]
+async fn list_facts(
+    State(app): State<App>,
+    Query(paging): Query<Paging>,
+    User(user): User,
+) -> ApiResult<Json<FactList>> {
+    let (facts, next) =
+        paging.of(app.store().facts(&user).await?.all.into_iter().map(Into::into))?;
+    Ok(Json(FactList { facts, next }))
+}
+
+/// Add a fact
+#[utoipa::path(post, path = "/v1/memory/facts", tag = "memory", request_body = NewFact, responses((status = 201, body = FactInfo)))]
+async fn add_fact(
+    State(app): State<App>,
+    UserJson(user, new): UserJson<NewFact>,
+) -> ApiResult<(StatusCode, Json<FactInfo>)> {
+    let NewFact { content, key, category, importance } = new;
+    let statement = Statement { key, content, category, importance, sources: Vec::new() };
+    Ok((StatusCode::CREATED, Json(app.memory.remember(&user, &statement).await?.into())))
+}
+
+/// Read a fact and its history, by its id or its key
+#[utoipa::path(get, path = "/v1/memory/facts/{id}", tag = "memory", params(("id" = String, Path)), responses((status = 200, body = FactWithHistory)))]
+async fn get_fact(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    User(user): User,
+) -> ApiResult<Json<FactWithHistory>> {
+    let fact = find(&app, &user, &id).await?;
+    let history = past(app.store().fact_history(&user, Some(&fact.key)).await?);
+    Ok(Json(FactWithHistory { fact: fact.into(), history }))
+}
+
+/// Correct a fact
+#[utoipa::path(patch, path = "/v1/memory/facts/{id}", tag = "memory", params(("id" = String, Path)), request_body = FactChange, responses((status = 200, body = FactInfo)))]
+async fn edit_fact(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    UserJson(user, change): UserJson<FactChange>,
+) -> ApiResult<Json<FactInfo>> {
+    let (fact, FactChange { content, category, importance }) =
+        (find(&app, &user, &id).await?, change);
+    let statement = Statement {
+        key: Some(fact.key),
+        content: content.unwrap_or(fact.content),
+        category,
+        importance,
+        sources: Vec::new(),
+    };
+    Ok(Json(app.memory.remember(&user, &statement).await?.into()))
+}
+
+/// Forget a fact and its history
+#[utoipa::path(delete, path = "/v1/memory/facts/{id}", tag = "memory", params(("id" = String, Path)), responses((status = 204)))]
+async fn delete_fact(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    User(user): User,
+) -> ApiResult<StatusCode> {
+    app.memory.forget(&user, &id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Export all facts, past and present
+#[utoipa::path(get, path = "/v1/memory/export", tag = "memory", responses((status = 200, body = MemoryExport)))]
+async fn export_memory(State(app): State<App>, User(user): User) -> ApiResult<Json<MemoryExport>> {
+    let facts = app.store().facts(&user).await?.all.into_iter().map(Into::into).collect();
+    Ok(Json(MemoryExport { facts, history: past(app.store().fact_history(&user, None).await?) }))
+}
+
+async fn find(app: &App, user: &Owner, id: &str) -> Result<Fact> {
+    let facts = app.store().facts(user).await?.all;
+    facts.into_iter().find(|fact| fact.id == id || fact.key == id).ok_or_else(|| no_such_fact(id))
+}
+
+fn past(history: Vec<Past>) -> Vec<PastFact> {
+    let shown = |past: Past| {
+        Some(PastFact {
+            fact: past.fact?.into(),
+            ending: past.ending,
+            ended_at: time(past.ended_at),
+        })
+    };
+    history.into_iter().filter_map(shown).collect()
+}
+
+impl From<Fact> for FactInfo {
+    fn from(
+        Fact { id, key, category, content, importance, sources, created_at, updated_at }: Fact,
+    ) -> Self {
+        Self {
+            id,
+            key,
+            category,
+            content,
+            importance,
+            sources,
+            created_at: time(created_at),
+            updated_at: time(updated_at),
+        }
+    }
+}

@@ -1,0 +1,316 @@
+//! A base's documents, their chunks and their images.
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use pooka_core::problem::ProblemDetails;
+use pooka_core::{Problem, Result};
+use pooka_documents::ReadOptions;
+use pooka_knowledge::{DocumentInfo, ListedChunk, Wait};
+use pooka_store::revisions::Origin;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{Scoped, owner_to_change, to_change, to_read};
+use crate::App;
+use crate::access::Caller;
+use crate::error::ApiResult;
+use crate::extract::{Paging, Path, Query, User, bad_cursor, page};
+use crate::transfer::download;
+use crate::transfer::form::{Form, broken};
+
+/// More than any answer cites.
+const MAX_HIGHLIGHTED: usize = 100;
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(add_documents, list_documents))
+        .routes(routes!(get_document, delete_document))
+        .routes(routes!(download_document))
+        .routes(routes!(list_chunks))
+        .routes(routes!(get_image))
+        .routes(routes!(highlight_document))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct AddQuery {
+    /// `true` to answer once it is embedded, or `keyword` once keywords find it.
+    wait: Option<String>,
+    /// As in the form.
+    encoding: Option<String>,
+}
+
+#[derive(ToSchema)]
+#[expect(dead_code, reason = "it only describes the form")]
+struct DocumentForm {
+    /// Repeat it for more. One with the name of an earlier one replaces that.
+    #[schema(format = Binary)]
+    file: Option<String>,
+    /// One of your files, in place of `file`.
+    file_id: Option<String>,
+    /// Of a locked PDF.
+    password: Option<String>,
+    /// Of text that is not Unicode, such as `gbk`.
+    encoding: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Added {
+    documents: Vec<DocumentInfo>,
+    /// The files that failed, when others did not.
+    failed: Vec<Failed>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Failed {
+    name: String,
+    #[schema(value_type = ProblemDetails)]
+    error: Problem,
+}
+
+#[derive(Serialize, ToSchema)]
+struct DocumentList {
+    documents: Vec<DocumentInfo>,
+    next: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct ChunkList {
+    chunks: Vec<ListedChunk>,
+    next: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Marked {
+    /// The `chunk` of each citation, with commas between.
+    chunks: String,
+}
+
+/// Add or replace documents
+///
+/// The first one makes the base. If every file fails, the answer is the first one's problem.
+#[utoipa::path(post, path = "/v1/knowledge/{base}/documents", tag = "knowledge", params(("base" = String, Path), AddQuery, Scoped),
+    request_body(content = inline(DocumentForm), content_type = "multipart/form-data"),
+    responses((status = 201, body = Added), (status = 202, description = "Queued", body = Added)))]
+async fn add_documents(
+    State(app): State<App>,
+    Path(base): Path<String>,
+    Query(query): Query<AddQuery>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    request: Request,
+) -> ApiResult<(StatusCode, Json<Added>)> {
+    let mut form = Form::read(&app, request, app.knowledge.document_limit()).await?;
+    let wait = match query.wait.map(|wait| wait.to_lowercase()).as_deref() {
+        None | Some("false" | "0") => None,
+        Some("true" | "1") => Some(Wait::Vectors),
+        Some("keyword") => Some(Wait::Keywords),
+        Some(_) => {
+            return Err(Problem::invalid("`wait` must be `true`, `keyword` or `false`").into());
+        }
+    };
+    let user = caller.acting_for(form.user_id().as_ref())?;
+    let mut field = |name| form.fields.remove(name).filter(|value| !value.is_empty());
+    let options =
+        ReadOptions { password: field("password"), encoding: field("encoding").or(query.encoding) };
+    if let Some(id) = field("file_id") {
+        let file = app.knowledge.file(&user, &id).await?;
+        form.files.push((file.name, app.knowledge.read_blob(&file.blob.key, None).await?));
+    }
+    if form.files.is_empty() {
+        return Err(broken("the form has no file").into());
+    }
+    let base = app
+        .knowledge
+        .own_base(&owner_to_change(&app, &caller, user, &base, &scoped).await?, &base)
+        .await?;
+
+    let mut queued = Vec::new();
+    for (name, bytes) in form.files {
+        queued.push((
+            app.knowledge.add_document(&base, &name, bytes, &options, Origin::Api).await,
+            name,
+        ));
+    }
+    let mut added = Added { documents: Vec::new(), failed: Vec::new() };
+    for (revision, name) in queued {
+        let outcome = match (revision, wait) {
+            (Ok(revision), Some(wait)) => {
+                app.knowledge.wait_for_document(&base, &revision, wait).await
+            }
+            (revision, _) => revision.map(|revision| DocumentInfo::of(&base, revision)),
+        };
+        match outcome {
+            Ok(document) => added.documents.push(document),
+            Err(error) => added.failed.push(Failed { name, error }),
+        }
+    }
+    if added.documents.is_empty() {
+        return Err(added.failed.swap_remove(0).error.into());
+    }
+    Ok((if wait.is_some() { StatusCode::CREATED } else { StatusCode::ACCEPTED }, Json(added)))
+}
+
+/// List documents by name
+///
+/// A name stands twice while its replacement is queued or has failed.
+#[utoipa::path(get, path = "/v1/knowledge/{base}/documents", tag = "knowledge", params(("base" = String, Path), Paging, Scoped), responses((status = 200, body = DocumentList)))]
+async fn list_documents(
+    State(app): State<App>,
+    Path(base): Path<String>,
+    Query(paging): Query<Paging>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<DocumentList>> {
+    let (base, limit) = (to_read(&app, &caller, user, &base, &scoped).await?, paging.limit(100)?);
+    let after = paging
+        .after
+        .as_deref()
+        .map_or(Some(("", "")), |after| after.rsplit_once(':'))
+        .ok_or_else(bad_cursor)?;
+    let (rows, next) =
+        page(app.store().revisions(&base.collection, after, limit + 1).await?, limit, |it| {
+            format!("{}:{}", it.name, it.id)
+        });
+    Ok(Json(DocumentList {
+        documents: rows.into_iter().map(|revision| DocumentInfo::of(&base, revision)).collect(),
+        next,
+    }))
+}
+
+/// Read a document's status and statistics, by its id or its name
+#[utoipa::path(get, path = "/v1/knowledge/{base}/documents/{document}", tag = "knowledge", params(("base" = String, Path), ("document" = String, Path), Scoped), responses((status = 200, body = DocumentInfo)))]
+async fn get_document(
+    State(app): State<App>,
+    Path((base, document)): Path<(String, String)>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<DocumentInfo>> {
+    let base = to_read(&app, &caller, user, &base, &scoped).await?;
+    Ok(Json(DocumentInfo::of(&base, app.knowledge.document(&base, &document).await?)))
+}
+
+/// Delete a document
+#[utoipa::path(delete, path = "/v1/knowledge/{base}/documents/{document}", tag = "knowledge", params(("base" = String, Path), ("document" = String, Path), Scoped), responses((status = 204)))]
+async fn delete_document(
+    State(app): State<App>,
+    Path((base, document)): Path<(String, String)>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<StatusCode> {
+    app.knowledge
+        .delete_document(&to_change(&app, &caller, user, &base, &scoped).await?, &document)
+        .await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Download a document as it was uploaded
+#[utoipa::path(get, path = "/v1/knowledge/{base}/documents/{document}/content", tag = "knowledge", params(("base" = String, Path), ("document" = String, Path), Scoped),
+    responses((status = 200, content((String = "application/octet-stream")))))]
+async fn download_document(
+    State(app): State<App>,
+    Path((base, document)): Path<(String, String)>,
+    Query(scoped): Query<Scoped>,
+    headers: HeaderMap,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Response> {
+    let revision = app
+        .knowledge
+        .document(&to_read(&app, &caller, user, &base, &scoped).await?, &document)
+        .await?;
+    download::blob(&app, &revision.name, &revision.blob, &headers).await
+}
+
+/// List a document's chunks in order, then their children
+#[utoipa::path(get, path = "/v1/knowledge/{base}/documents/{document}/chunks", tag = "knowledge", params(("base" = String, Path), ("document" = String, Path), Paging, Scoped), responses((status = 200, body = ChunkList)))]
+async fn list_chunks(
+    State(app): State<App>,
+    Path((base, document)): Path<(String, String)>,
+    Query(paging): Query<Paging>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<ChunkList>> {
+    let (base, limit) = (to_read(&app, &caller, user, &base, &scoped).await?, paging.limit(100)?);
+    let first: u32 = paging.after.as_deref().map_or(Ok(0), str::parse).map_err(|_| bad_cursor())?;
+    let chunks = app
+        .knowledge
+        .chunks(
+            &base,
+            &app.knowledge.document(&base, &document).await?,
+            first..=first.saturating_add(limit),
+        )
+        .await?;
+    let (chunks, next) = page(chunks, limit, |last| (last.number + 1).to_string());
+    Ok(Json(ChunkList { chunks, next }))
+}
+
+/// Download an image, by a chunk's `image`
+#[utoipa::path(get, path = "/v1/knowledge/{base}/documents/{document}/images/{number}", tag = "knowledge", params(("base" = String, Path), ("document" = String, Path), ("number" = u32, Path), Scoped),
+    responses((status = 200, content((String = "image/*")))))]
+async fn get_image(
+    State(app): State<App>,
+    Path((base, document, number)): Path<(String, String, u32)>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Response> {
+    let revision = app
+        .knowledge
+        .document(&to_read(&app, &caller, user, &base, &scoped).await?, &document)
+        .await?;
+    let missing = || {
+        Problem::new(
+            404,
+            "image_not_found",
+            format!("the document has no image {number}; send a chunk's `image`"),
+        )
+    };
+    let (media_type, key) =
+        app.store().revision_image(&revision, number).await?.ok_or_else(missing)?;
+    let name = format!("image-{number}.{}", media_type.trim_start_matches("image/"));
+    Ok((
+        download::headers(&name, &media_type),
+        Body::from_stream(app.knowledge.read_blob(&key, None).await?),
+    )
+        .into_response())
+}
+
+/// Download a PDF with the cited lines highlighted
+#[utoipa::path(get, path = "/v1/knowledge/{base}/documents/{document}/highlighted", tag = "knowledge", params(("base" = String, Path), ("document" = String, Path), Marked, Scoped),
+    responses((status = 200, content((String = "application/pdf")))))]
+async fn highlight_document(
+    State(app): State<App>,
+    Path((base, document)): Path<(String, String)>,
+    Query(marked): Query<Marked>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Response> {
+    let base = to_read(&app, &caller, user, &base, &scoped).await?;
+    let revision = app.knowledge.document(&base, &document).await?;
+    let copy = app.knowledge.highlighted(&base, &revision, marked.numbers()?).await?;
+    Ok((download::headers(&revision.name, "application/pdf"), copy).into_response())
+}
+
+impl Marked {
+    fn numbers(&self) -> Result<Vec<u32>> {
+        let numbers: Option<Vec<_>> =
+            self.chunks.split(',').map(|number| number.trim().parse().ok()).collect();
+        numbers.filter(|numbers| numbers.len() <= MAX_HIGHLIGHTED).ok_or_else(|| {
+            Problem::invalid(format!(
+                "`chunks` must be 1 to {MAX_HIGHLIGHTED} numbers with commas between, like `3,7`"
+            ))
+        })
+    }
+}

@@ -1,0 +1,247 @@
+//! Knowledge bases, and searching them.
+
+mod documents;
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use jiff::Timestamp;
+use pooka_core::{Owner, Problem, Result};
+use pooka_knowledge::{Base, BaseSettings, BaseStatus, Results, SearchMode, SearchOptions};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{Scope, Scoped};
+use crate::App;
+use crate::access::Caller;
+use crate::error::ApiResult;
+use crate::extract::{Paging, Path, Query, User, UserJson, from_value, time};
+
+pub fn routes() -> OpenApiRouter<App> {
+    let changing = OpenApiRouter::new().routes(routes!(get_base, change_base, delete_base));
+    OpenApiRouter::new()
+        .routes(routes!(list_bases))
+        .routes(routes!(search_base))
+        .routes(routes!(list_downloads))
+        .merge(changing.layer(axum::middleware::from_fn(crate::to_completion)))
+        .merge(documents::routes())
+}
+
+#[derive(Serialize, ToSchema)]
+struct BaseInfo {
+    name: String,
+    scope: Scope,
+    settings: BaseSettings,
+    #[serde(flatten)]
+    status: BaseStatus,
+    created_at: Timestamp,
+}
+
+#[derive(Serialize, ToSchema)]
+struct BaseList {
+    bases: Vec<BaseInfo>,
+    next: Option<String>,
+}
+
+/// What it leaves out is as the base's settings say.
+#[derive(Deserialize, ToSchema)]
+struct SearchRequest {
+    query: String,
+    mode: Option<SearchMode>,
+    #[serde(alias = "top_k")]
+    limit: Option<u32>,
+    threshold: Option<f32>,
+    vector_weight: Option<f32>,
+    rerank: Option<bool>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct DownloadList {
+    downloads: Vec<DownloadInfo>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct DownloadInfo {
+    model: String,
+    done_bytes: u64,
+    total_bytes: Option<u64>,
+}
+
+/// List the caller's bases, then the shared ones
+#[utoipa::path(get, path = "/v1/knowledge", tag = "knowledge", params(Paging), responses((status = 200, body = BaseList)))]
+async fn list_bases(
+    State(app): State<App>,
+    Query(paging): Query<Paging>,
+    User(user): User,
+) -> ApiResult<Json<BaseList>> {
+    let (found, next) = paging.of(app.knowledge.bases(&user).await?)?;
+    let mut bases = Vec::new();
+    for base in found {
+        bases.push(info(&app, base).await?);
+    }
+    Ok(Json(BaseList { bases, next }))
+}
+
+/// Read a base's settings and progress
+#[utoipa::path(get, path = "/v1/knowledge/{base}", tag = "knowledge", params(("base" = String, Path), Scoped), responses((status = 200, body = BaseInfo)))]
+async fn get_base(
+    State(app): State<App>,
+    Path(base): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<BaseInfo>> {
+    Ok(Json(info(&app, to_read(&app, &caller, user, &base, &scoped).await?).await?))
+}
+
+/// Make a base, or change its settings
+///
+/// What the body leaves out stays as it was, and null restores a default. Documents are chunked or
+/// embedded again if the change calls for it.
+#[utoipa::path(patch, path = "/v1/knowledge/{base}", tag = "knowledge", params(("base" = String, Path), Scoped), request_body = BaseSettings, responses((status = 200, body = BaseInfo)))]
+async fn change_base(
+    State(app): State<App>,
+    Path(base): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    UserJson(user, change): UserJson<Value>,
+) -> ApiResult<Json<BaseInfo>> {
+    let owner = owner_to_change(&app, &caller, user, &base, &scoped).await?;
+    let changed = |before: &BaseSettings| from_value(merged(json!(before), change));
+    Ok(Json(
+        info(&app, app.knowledge.configure_base(&caller.actor(), &owner, &base, changed).await?)
+            .await?,
+    ))
+}
+
+/// Delete a base with its documents
+#[utoipa::path(delete, path = "/v1/knowledge/{base}", tag = "knowledge", params(("base" = String, Path), Scoped), responses((status = 204)))]
+async fn delete_base(
+    State(app): State<App>,
+    Path(base): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<StatusCode> {
+    app.knowledge.delete_base(&to_change(&app, &caller, user, &base, &scoped).await?).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Search a base
+#[utoipa::path(post, path = "/v1/knowledge/{base}/search", tag = "knowledge", params(("base" = String, Path), Scoped), request_body = SearchRequest, responses((status = 200, body = Results)))]
+async fn search_base(
+    State(app): State<App>,
+    Path(base): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    UserJson(user, request): UserJson<SearchRequest>,
+) -> ApiResult<Json<Results>> {
+    let SearchRequest { query, mode, limit, threshold, vector_weight, rerank } = request;
+    let base = to_read(&app, &caller, user, &base, &scoped).await?;
+    Ok(Json(
+        app.knowledge
+            .search(&base, &query, SearchOptions { mode, limit, threshold, vector_weight, rerank })
+            .await?,
+    ))
+}
+
+/// List the local models that are being fetched
+#[utoipa::path(get, path = "/v1/downloads", tag = "server", responses((status = 200, body = DownloadList)))]
+async fn list_downloads(State(app): State<App>) -> Json<DownloadList> {
+    let downloads = app.knowledge.library.downloads().into_iter();
+    let downloads = downloads.map(|it| DownloadInfo {
+        model: it.model,
+        done_bytes: it.done_bytes,
+        total_bytes: it.total_bytes,
+    });
+    Json(DownloadList { downloads: downloads.collect() })
+}
+
+async fn info(app: &App, base: Base) -> Result<BaseInfo> {
+    let (status, Base { collection, settings }) = (app.knowledge.base_status(&base).await?, base);
+    Ok(BaseInfo {
+        name: collection.name,
+        scope: Scope::of(&collection.owner),
+        settings,
+        status,
+        created_at: time(collection.created_at),
+    })
+}
+
+/// With `scope=server`, an admin reaches a shared base that their own hides, or that does not list them.
+async fn to_read(
+    app: &App,
+    caller: &Caller,
+    user: Owner,
+    name: &str,
+    scoped: &Scoped,
+) -> Result<Base> {
+    let asker = if scoped.scope == Some(Scope::Server) && caller.is_admin() {
+        Owner::server()
+    } else {
+        user
+    };
+    app.knowledge.base(&asker, name).await
+}
+
+async fn to_change(
+    app: &App,
+    caller: &Caller,
+    user: Owner,
+    name: &str,
+    scoped: &Scoped,
+) -> Result<Base> {
+    let base = to_read(app, caller, user, name, scoped).await?;
+    if let Some(scope) = scoped.scope.filter(|scope| *scope != Scope::of(&base.collection.owner)) {
+        let whose = if scope == Scope::User { "of your own" } else { "among the shared ones" };
+        return Err(Problem::new(
+            404,
+            "base_not_found",
+            format!("there is no base `{name}` {whose}; leave `scope` out"),
+        ));
+    }
+    check_may_change(caller, &base).map(|()| base)
+}
+
+/// Whose base a change makes or alters: as `scope` says, or the one that the name means now.
+async fn owner_to_change(
+    app: &App,
+    caller: &Caller,
+    user: Owner,
+    name: &str,
+    scoped: &Scoped,
+) -> Result<Owner> {
+    if let Some(scope) = scoped.scope {
+        return scope.owner(caller, user);
+    }
+    match app.knowledge.find_base(&user, name).await? {
+        Some(base) => check_may_change(caller, &base).map(|()| base.collection.owner),
+        None => Ok(user),
+    }
+}
+
+fn check_may_change(caller: &Caller, base: &Base) -> Result<()> {
+    if base.is_shared() && !caller.is_admin() {
+        return Err(Problem::forbidden(format!(
+            "`{}` is shared, so only an admin can change it; choose another name, or add `scope=user` for one of your own",
+            base.name()
+        )));
+    }
+    Ok(())
+}
+
+/// A JSON merge patch (RFC 7396).
+fn merged(before: Value, change: Value) -> Value {
+    let Value::Object(changes) = change else { return change };
+    let mut fields = before.as_object().cloned().unwrap_or_default();
+    for (name, change) in changes {
+        let before = fields.shift_remove(&name).unwrap_or_default();
+        if !change.is_null() {
+            fields.insert(name, merged(before, change));
+        }
+    }
+    fields.into()
+}

@@ -1,0 +1,110 @@
+//! The MCP servers whose tools runs may use.
+
+use axum::Json;
+use axum::extract::State;
+use axum::http::StatusCode;
+use pooka_catalog::mcp::{McpServer, McpSpec};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{Scope, Scoped};
+use crate::App;
+use crate::access::Caller;
+use crate::error::ApiResult;
+use crate::extract::{Paging, Path, Query, User, UserJson};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_mcp_servers))
+        .routes(routes!(put_mcp_server, delete_mcp_server))
+}
+
+#[derive(Serialize, ToSchema)]
+struct McpServerInfo {
+    name: String,
+    scope: Scope,
+    from_file: bool,
+    connected: bool,
+    /// Under the names that a model sees.
+    tools: Vec<String>,
+    /// Why it is down. Of a server-wide one, only an admin sees this and its `definition`.
+    error: Option<String>,
+    definition: Option<McpSpec>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct McpServerList {
+    servers: Vec<McpServerInfo>,
+    next: Option<String>,
+}
+
+/// List MCP servers, with their state and tools
+#[utoipa::path(get, path = "/v1/mcp/servers", tag = "mcp", params(Paging), responses((status = 200, body = McpServerList)))]
+async fn list_mcp_servers(
+    State(app): State<App>,
+    Query(paging): Query<Paging>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<Json<McpServerList>> {
+    let view = app.catalog.view(&user).await?;
+    let (servers, next) = paging.of(view.listed_mcp_servers(caller.is_admin()))?;
+    let servers = futures::future::join_all(
+        servers.into_iter().map(|server| McpServerInfo::of(server, &caller)),
+    )
+    .await;
+    Ok(Json(McpServerList { servers, next }))
+}
+
+/// Add or replace an MCP server
+///
+/// It is kept even if it is down now, and the answer says so.
+#[utoipa::path(put, path = "/v1/mcp/servers/{name}", tag = "mcp", params(("name" = String, Path), Scoped), request_body = McpSpec, responses((status = 200, body = McpServerInfo)))]
+async fn put_mcp_server(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    UserJson(user, spec): UserJson<McpSpec>,
+) -> ApiResult<Json<McpServerInfo>> {
+    let owner = scoped.scope.unwrap_or(Scope::User).owner(&caller, user)?;
+    let server = app.catalog.save_mcp_server(&caller.actor(), &owner, &name, spec).await?;
+    Ok(Json(McpServerInfo::of(&server, &caller).await))
+}
+
+/// Remove an MCP server
+#[utoipa::path(delete, path = "/v1/mcp/servers/{name}", tag = "mcp", params(("name" = String, Path), Scoped), responses((status = 204)))]
+async fn delete_mcp_server(
+    State(app): State<App>,
+    Path(name): Path<String>,
+    Query(scoped): Query<Scoped>,
+    caller: Caller,
+    User(user): User,
+) -> ApiResult<StatusCode> {
+    let view = app.catalog.view(&user).await?;
+    let meant =
+        view.listed_mcp_servers(caller.is_admin()).filter(|server| server.name == name).last();
+    let scope =
+        scoped.scope.or(meant.map(|server| Scope::of(&server.owner))).unwrap_or(Scope::User);
+    app.catalog.delete_mcp_server(&caller.actor(), &scope.owner(&caller, user)?, &name).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+impl McpServerInfo {
+    async fn of(server: &McpServer, caller: &Caller) -> Self {
+        server.settle().await;
+        // A program's arguments and its standard error are the admin's business.
+        let may_see =
+            caller.is_admin() || !server.owner.is_server() && server.spec.command.is_none();
+        Self {
+            name: server.name.clone(),
+            scope: Scope::of(&server.owner),
+            from_file: server.from_file,
+            connected: server.is_connected(),
+            tools: server.tool_names(),
+            error: server.error().filter(|_| may_see),
+            definition: may_see.then(|| server.spec.shown()),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Reads multipart forms.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use axum::body::Body;
+use axum::extract::multipart::{Field, MultipartError};
+use axum::extract::{FromRequest, Multipart, Request};
+use axum::http::header;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use pooka_core::problem::root_cause;
+use pooka_core::{Problem, Result};
+use pooka_knowledge::files::{ByteStream, Limit, from_disk};
+use serde_json::Value;
+use tokio::io::{AsyncSeekExt, AsyncWriteExt};
+
+use super::body;
+use crate::App;
+
+/// The parser holds in memory whatever is not a file's contents. This is far more than one read.
+const MAX_UNPARSED_BYTES: usize = 16 << 20;
+
+/// Each file of a spooled form holds a descriptor.
+const MAX_PARTS: usize = 200;
+
+/// A form's parts, as they arrive.
+pub struct Parts {
+    form: Multipart,
+    /// The bytes that have arrived since the parser last gave a piece of a file.
+    unparsed: Arc<AtomicUsize>,
+}
+
+pub struct Part<'a> {
+    pub field: Field<'a>,
+    unparsed: Arc<AtomicUsize>,
+}
+
+/// A whole form, with its files on disk, for when what to do with them depends on fields that may
+/// come after them.
+#[derive(Default)]
+pub struct Form {
+    pub fields: HashMap<String, String>,
+    pub files: Vec<(String, ByteStream<'static>)>,
+}
+
+impl Parts {
+    pub async fn of(request: Request) -> Result<Self> {
+        let unparsed = Arc::<AtomicUsize>::default();
+        let counted = unparsed.clone();
+        let bounded = move |chunk: Result<Bytes>| {
+            let chunk = chunk?;
+            if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MAX_UNPARSED_BYTES {
+                return Err(broken("too much of the form is not a file"));
+            }
+            Ok(chunk)
+        };
+        let request = request.map(|body| Body::from_stream(body::chunks(body).map(bounded)));
+        let form =
+            Multipart::from_request(request, &()).await.map_err(|it| broken(&it.body_text()))?;
+        Ok(Self { form, unparsed })
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Part<'_>>> {
+        let field = self.form.next_field().await.map_err(unreadable)?;
+        Ok(field.map(|field| Part { field, unparsed: self.unparsed.clone() }))
+    }
+}
+
+impl<'a> Part<'a> {
+    pub async fn text(self) -> Result<String> {
+        self.field.text().await.map_err(unreadable)
+    }
+
+    pub fn contents(self) -> ByteStream<'a> {
+        let Self { field, unparsed } = self;
+        Box::pin(field.map(move |chunk| {
+            unparsed.store(0, Ordering::Relaxed);
+            chunk.map_err(unreadable)
+        }))
+    }
+}
+
+impl Form {
+    /// `limit` is for all its files together. A part named `file` is one even without a file name.
+    pub async fn read(app: &App, request: Request, limit: Limit) -> Result<Self> {
+        let declared = request
+            .headers()
+            .get(header::CONTENT_LENGTH)
+            .and_then(|it| it.to_str().ok()?.parse::<u64>().ok());
+        let mut parts = Parts::of(request).await?;
+        // Less a generous allowance for the form's own syntax.
+        limit.check(declared.unwrap_or(0).saturating_sub(1 << 20))?;
+        let (mut form, mut size) = (Self::default(), 0);
+        for _ in 0..=MAX_PARTS {
+            let Some(part) = parts.next().await? else { return Ok(form) };
+            let name = part.field.name().unwrap_or_default().to_owned();
+            let Some(file_name) =
+                part.field.file_name().or((name == "file").then_some("")).map(str::to_owned)
+            else {
+                form.fields.insert(name, part.text().await?);
+                continue;
+            };
+            // Not in the system's temporary folder, which is often memory.
+            let folder = app.catalog.data.join("state");
+            let made = tokio::task::spawn_blocking(|| tempfile::tempfile_in(folder)).await;
+            let mut file = tokio::fs::File::from_std(
+                made.map_err(Problem::internal)?.map_err(Problem::internal)?,
+            );
+            let mut contents = part.contents();
+            while let Some(piece) = contents.try_next().await? {
+                size += piece.len() as u64;
+                limit.check(size)?;
+                file.write_all(&piece).await.map_err(Problem::internal)?;
+            }
+            file.flush().await.and(file.rewind().await).map_err(Problem::internal)?;
+            form.files.push((file_name, from_disk(file)));
+        }
+        Err(Problem::new(
+            413,
+            "too_large",
+            format!("the form has more than {MAX_PARTS} parts; send fewer files at a time"),
+        ))
+    }
+
+    pub fn user_id(&self) -> Option<Value> {
+        self.fields.get("user_id").map(|id| id.as_str().into())
+    }
+
+    pub fn only_file(&mut self) -> Result<(String, ByteStream<'static>)> {
+        match self.files.pop() {
+            Some(file) if self.files.is_empty() => Ok(file),
+            Some(_) => Err(Problem::invalid("the form has several files; send one at a time")),
+            None => Err(broken("the form has no file")),
+        }
+    }
+}
+
+pub fn is_form(request: &Request) -> bool {
+    let kind = request.headers().get(header::CONTENT_TYPE).and_then(|it| it.to_str().ok());
+    kind.is_some_and(|kind| kind.to_ascii_lowercase().starts_with("multipart/"))
+}
+
+/// Finds our own problem again, if the parser has only wrapped it.
+fn unreadable(error: MultipartError) -> Problem {
+    let own = root_cause(&error).downcast_ref::<Problem>().cloned();
+    own.unwrap_or_else(|| broken(&error.body_text()))
+}
+
+pub fn broken(fault: &str) -> Problem {
+    Problem::invalid(format!(
+        "{fault}; send a multipart form with `file`, as `curl -F file=@NAME` does"
+    ))
+}
