@@ -23,6 +23,9 @@ const PASSAGES_AT_ONCE: i64 = 64;
 /// After this a job goes to the back of its lane.
 const TURN: Duration = Duration::from_secs(20);
 
+/// An outage can outlast a job's tries, and nothing else would start it again.
+const OUTAGE_PAUSE: Duration = Duration::from_secs(10 * 60);
+
 pub(crate) enum Embedder {
     /// A repository on Hugging Face, or a folder.
     Local(String),
@@ -86,18 +89,20 @@ impl Knowledge {
         &self,
         collection: &mut Collection,
     ) -> Result<Option<Embedder>> {
-        let embedder =
-            self.embedder(&collection.owner, collection.settings["embedder"].as_str()).await?;
-        let identity = embedder.as_ref().map(Embedder::identity).unwrap_or_default();
-        if identity != collection.embedder {
+        loop {
+            let embedder =
+                self.embedder(&collection.owner, collection.settings["embedder"].as_str()).await?;
+            let identity = embedder.as_ref().map(Embedder::identity).unwrap_or_default();
+            if identity == collection.embedder {
+                return Ok(embedder);
+            }
             self.store.change_embedder(collection, &identity, &[collection.job(EMBED)]).await?;
-            if let Some(changed) =
-                self.store.collection(&collection.owner, &collection.name).await?
-            {
-                *collection = changed;
+            // Its settings may have changed too since it was read.
+            match self.store.collection(&collection.owner, &collection.name).await? {
+                Some(now) => *collection = now,
+                None => return Ok(embedder),
             }
         }
-        Ok(embedder)
     }
 
     /// Unit vectors, in order.
@@ -160,6 +165,10 @@ impl Knowledge {
         let embedded = embedding.await;
         if let Err(problem) = &embedded {
             self.store.note_embedding_error(id, Some(&problem.detail)).await?;
+            let may_pass = problem.status >= 500 || problem.status == 429;
+            if may_pass && job.gives_up_after(problem) {
+                return Ok(Some(OUTAGE_PAUSE));
+            }
         }
         embedded
     }

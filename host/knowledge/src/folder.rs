@@ -9,10 +9,10 @@ use std::sync::Arc;
 use pooka_catalog::Files;
 use pooka_core::{Digest, Owner, Problem, Result};
 use pooka_documents::{Format, ReadOptions};
-use pooka_store::revisions::{Origin, Revision};
+use pooka_store::revisions::{Origin, Revision, State};
 
 use crate::files::{from_disk, once};
-use crate::{Base, Knowledge, Wait, blocking};
+use crate::{Base, BaseSettings, Knowledge, Wait, blocking};
 
 /// Changes whenever the contents may have.
 type Stamp = (u64, u64, i64, i64);
@@ -43,7 +43,8 @@ impl Knowledge {
                 .err()
                 .map(|problem| problem.to_string())
                 .unwrap_or_default();
-            if !fault.is_empty() && fault != last_fault {
+            // A temporary data folder is removed just before its process ends.
+            if !fault.is_empty() && fault != last_fault && self.catalog.data.exists() {
                 tracing::error!("knowledge/ is not in step: {fault}");
             }
             last_fault = fault;
@@ -75,8 +76,12 @@ impl Knowledge {
             };
             let revisions = self.all_revisions(&base).await?;
             match revisions.iter().filter(|revision| revision.origin == Origin::File).count() {
-                0 => {}
-                all if all == revisions.len() => self.delete_base(&base).await?,
+                // On the first scan, it may never have had a folder.
+                0 if seen.is_none() => {}
+                // Settings outlive the folder, or putting it back would open the base to everyone.
+                all if all == revisions.len() && base.settings == BaseSettings::default() => {
+                    self.delete_base(&base).await?
+                }
                 _ => self.drop_missing(&base, &revisions, Origin::File, |_| false).await?,
             }
         }
@@ -124,6 +129,8 @@ impl Knowledge {
         let file = tokio::fs::File::open(&path).await.map_err(unreadable)?;
         let size = file.metadata().await.map_err(unreadable)?.len();
         let latest = self.store.revisions_named(&base.collection, name).await?.pop();
+        // One that failed is tried again, as a limit may have been raised.
+        let latest = latest.filter(|it| it.state != State::Failed);
         if let Some(latest) = latest.filter(|it| (it.origin, it.blob.size) == (Origin::File, size))
             && blocking(move || digest(&path)).await?.map_err(unreadable)? == latest.blob.sha256
         {

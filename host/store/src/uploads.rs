@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pooka_core::{Owner, now_millis};
-use sqlx::{Row, query};
+use sqlx::{AnyConnection, Row, query};
 
 use crate::files::{self, Blob, File, sweep_job};
 use crate::{Result, Store};
@@ -107,22 +107,16 @@ impl Store {
         expires_at: i64,
     ) -> Result<bool> {
         let mut transaction = self.writer.begin().await?;
-        let extend = query(
-            "UPDATE uploads SET expires_at = $3 WHERE owner = $1 AND id = $2 AND file_id IS NULL",
-        );
-        let extended = extend
-            .bind(owner.as_str())
-            .bind(id)
-            .bind(expires_at)
-            .execute(&mut *transaction)
-            .await?;
-        if extended.rows_affected() == 0 {
+        if !extend(&mut transaction, owner, id, expires_at).await? {
             return Ok(false);
         }
+        let delete =
+            query("DELETE FROM upload_parts WHERE owner = $1 AND upload_id = $2 AND number = $3");
+        let delete = delete.bind(owner.as_str()).bind(id).bind(i64::from(number));
+        let replaced = delete.execute(&mut *transaction).await?.rows_affected() > 0;
         files::keep(&mut transaction, blob).await?;
         query(
-            "INSERT INTO upload_parts (owner, upload_id, number, blob_key, size) VALUES ($1, $2, $3, $4, $5)
-             ON CONFLICT (owner, upload_id, number) DO UPDATE SET blob_key = $4, size = $5",
+            "INSERT INTO upload_parts (owner, upload_id, number, blob_key, size) VALUES ($1, $2, $3, $4, $5)",
         )
         .bind(owner.as_str())
         .bind(id)
@@ -131,8 +125,28 @@ impl Store {
         .bind(blob.size as i64)
         .execute(&mut *transaction)
         .await?;
-        transaction.commit().await?;
-        Ok(true)
+        let sweep = replaced.then(sweep_job);
+        self.commit_with(transaction, sweep.as_slice()).await.map(|()| true)
+    }
+
+    /// Puts a file in place of its parts. False when the upload is gone or whole.
+    pub async fn finish_upload(
+        &self,
+        owner: &Owner,
+        id: &str,
+        file: &File,
+        expires_at: i64,
+    ) -> Result<bool> {
+        let mut transaction = self.writer.begin().await?;
+        if !extend(&mut transaction, owner, id, expires_at).await? {
+            return Ok(false);
+        }
+        files::put(&mut transaction, owner, file).await?;
+        let update = query("UPDATE uploads SET file_id = $3 WHERE owner = $1 AND id = $2");
+        update.bind(owner.as_str()).bind(id).bind(&file.id).execute(&mut *transaction).await?;
+        let delete = query("DELETE FROM upload_parts WHERE owner = $1 AND upload_id = $2");
+        delete.bind(owner.as_str()).bind(id).execute(&mut *transaction).await?;
+        self.commit_with(transaction, &[sweep_job()]).await.map(|()| true)
     }
 
     /// False when there is no such upload.
@@ -143,4 +157,18 @@ impl Store {
         let deleted = delete.execute(&mut *transaction).await?.rows_affected() > 0;
         self.commit_with(transaction, &[sweep_job()]).await.map(|()| deleted)
     }
+}
+
+/// Locks an upload and gives it more time. False when it is gone or whole.
+async fn extend(
+    connection: &mut AnyConnection,
+    owner: &Owner,
+    id: &str,
+    expires_at: i64,
+) -> Result<bool> {
+    let update = query(
+        "UPDATE uploads SET expires_at = $3 WHERE owner = $1 AND id = $2 AND file_id IS NULL",
+    );
+    let update = update.bind(owner.as_str()).bind(id).bind(expires_at);
+    Ok(update.execute(connection).await?.rows_affected() > 0)
 }

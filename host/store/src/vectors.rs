@@ -30,22 +30,28 @@ impl Store {
         self.is_postgres
     }
 
-    /// Drops the vectors of another embedder, unless someone has done so already.
+    /// Drops the vectors of another embedder, unless it has changed since `collection` was read.
     pub async fn change_embedder(
         &self,
         collection: &Collection,
         embedder: &str,
         jobs: &[Job],
     ) -> Result<()> {
+        let unchanged = query("SELECT id FROM collections WHERE id = $1 AND embedder = $2");
+        let unchanged = unchanged.bind(collection.id).bind(&collection.embedder);
+        if unchanged.fetch_optional(&self.reader).await?.is_none() {
+            return Ok(());
+        }
         self.drop_vector_index(collection.id).await?;
         let mut transaction = self.writer.begin().await?;
         let update = query(
             "UPDATE collections SET embedder = $2, dimensions = 0, embedding_error = NULL,
-                version = version + 1, reset_at_version = version + 1 WHERE id = $1 AND embedder <> $2",
+                version = version + 1, reset_at_version = version + 1 WHERE id = $1 AND embedder = $3",
         );
         if update
             .bind(collection.id)
             .bind(embedder)
+            .bind(&collection.embedder)
             .execute(&mut *transaction)
             .await?
             .rows_affected()

@@ -87,8 +87,9 @@ impl Knowledge {
         progress(70).await?;
 
         // An embedder that is out of reach is the other job's to report.
-        let embeds = !matches!(self.embedder_of(&mut collection).await, Ok(None));
-        let jobs = embeds.then(|| collection.job(EMBED)).into_iter().collect();
+        let _ = self.embedder_of(&mut collection).await;
+        // Even with no embedder, as the base may have been given one since it was read.
+        let jobs = vec![collection.job(EMBED)];
         let (pages, warnings) = (parsed.pages, parsed.warnings);
         revision.report = json!(Report {
             pages,

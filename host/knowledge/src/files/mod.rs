@@ -66,6 +66,10 @@ impl Knowledge {
     }
 
     pub async fn file(&self, user: &Owner, id: &str) -> Result<File> {
+        // PostgreSQL refuses to compare such text.
+        if id.contains('\0') {
+            return Err(no_such_file(id));
+        }
         self.store.file(user, id).await?.ok_or_else(|| no_such_file(id))
     }
 
@@ -161,6 +165,9 @@ impl Knowledge {
                 tokio::task::yield_now().await;
             }
             writer.finish().await?;
+            // Other uploads may have ended meanwhile.
+            let used = self.store.blob_bytes(owner).await?;
+            self.quota(owner, used.saturating_sub(freed)).check(size)?;
             Ok((
                 Blob { key: key.clone(), size, sha256: Digest::of_stream(sha256) },
                 hex::encode(md5.finalize()),
@@ -179,6 +186,11 @@ impl Knowledge {
 
     pub fn document_limit(&self) -> Limit {
         Limit::of_documents(&self.catalog.config().knowledge)
+    }
+
+    /// For a form's documents together. It is more than one may take, so that a large one fails alone.
+    pub fn batch_limit(&self) -> Limit {
+        std::cmp::max_by_key(self.document_limit(), self.file_limit(), |limit| limit.bytes)
     }
 
     fn quota(&self, owner: &Owner, used: u64) -> Limit {

@@ -129,6 +129,21 @@ impl Knowledge {
         if let Some(file_id) = &upload.file_id {
             return self.file(user, file_id).await;
         }
+        let joined = self.join_parts(user, &upload).await;
+        if let Ok(file) = &joined {
+            if self.store.finish_upload(user, id, file, self.expiry()).await? {
+                return joined;
+            }
+            self.store.release_blob(&file.blob.key).await?;
+        }
+        // Another merge may have ended first, and taken the parts away.
+        match self.upload(user, id).await?.file_id {
+            Some(file_id) => self.file(user, &file_id).await,
+            None => joined.and(Err(no_such_upload(id))),
+        }
+    }
+
+    async fn join_parts(&self, user: &Owner, upload: &Upload) -> Result<File> {
         let missing = upload.missing();
         if let Some(first) = missing.first() {
             let detail = format!(
@@ -153,17 +168,13 @@ impl Knowledge {
             );
             return Err(Problem::new(422, "checksum_mismatch", detail));
         }
-        let file = File {
+        Ok(File {
             id: new_id("file"),
             name: upload.name.clone(),
             blob,
             md5,
             created_at: now_millis(),
-        };
-        self.store
-            .put_upload(user, &Upload { expires_at: self.expiry(), ..upload }, Some(&file))
-            .await?;
-        Ok(file)
+        })
     }
 
     fn expiry(&self) -> i64 {

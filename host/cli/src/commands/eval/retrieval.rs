@@ -64,16 +64,14 @@ pub async fn run(node: &Node, arguments: Arguments) -> Result<Vec<Value>> {
         mode = ["keyword", "vector", "hybrid"].map(Into::into).into();
     }
 
-    // One base for each corpus and embedder, so that trying another does not cost the last one's vectors.
+    // One base for each corpus, embedder and chunking, so that trying another does not cost the last
+    // one's vectors, and no search meets a base that is half chunked again.
     let embedder =
         if mode.iter().all(|mode| mode == "keyword") { Some("none".into()) } else { embedder };
-    let name = format!("set-{}", Digest::of(format!("{embedder:?}{corpus_file}")).short());
-    let settings = BaseSettings {
-        embedder,
-        reranker,
-        chunking: chunking.checked()?,
-        ..BaseSettings::default()
-    };
+    let chunking = chunking.checked()?;
+    let name =
+        format!("set-{}", Digest::of(format!("{embedder:?}{chunking:?}{corpus_file}")).short());
+    let settings = BaseSettings { embedder, reranker, chunking, ..BaseSettings::default() };
     let (user, actor) = (owner("retrieval")?, Actor { name: "cli".into(), is_admin: true });
     let base = node.knowledge.configure_base(&actor, &user, &name, |_| Ok(settings)).await?;
     index(node, &base, corpus).await?;

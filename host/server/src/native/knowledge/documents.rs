@@ -106,7 +106,7 @@ async fn add_documents(
     caller: Caller,
     request: Request,
 ) -> ApiResult<(StatusCode, Json<Added>)> {
-    let mut form = Form::read(&app, request, app.knowledge.document_limit()).await?;
+    let mut form = Form::read(&app, request, app.knowledge.batch_limit()).await?;
     let wait = match query.wait.map(|wait| wait.to_lowercase()).as_deref() {
         None | Some("false" | "0") => None,
         Some("true" | "1") => Some(Wait::Vectors),
