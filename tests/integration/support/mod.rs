@@ -3,6 +3,7 @@
 pub mod app;
 pub mod events;
 pub mod guests;
+pub mod knowledge;
 pub mod upstream;
 
 use std::time::Duration;
