@@ -197,7 +197,7 @@ fn read(reply: &str, batch: &[StoredMessage]) -> Result<(Vec<Change>, Vec<String
             .unwrap_or_else(|| vec![object]),
     };
     let messages: Vec<_> = batch.iter().map(|stored| (stored, said(stored))).collect();
-    let (mut changes, mut unfounded) = (Vec::new(), Vec::new());
+    let (mut changes, mut unfounded) = (Vec::<Change>::new(), Vec::new());
     for item in items {
         let text = |field: &str| item[field].as_str().unwrap_or_default().trim();
         let (key, content) = (key_of(text("key")), text("content"));
@@ -235,6 +235,8 @@ fn read(reply: &str, batch: &[StoredMessage]) -> Result<(Vec<Change>, Vec<String
             importance,
             sources: vec![source.id.clone()],
         };
+        // A deletion is dated by the latest message, so it would undo the statement that follows it.
+        changes.retain(|earlier| !earlier.is_deletion || earlier.statement.key != statement.key);
         changes.push(Change { statement, is_deletion, said_at: source.created_at });
     }
     Ok((changes, unfounded))

@@ -201,8 +201,11 @@ pub(super) fn by_worth(facts: &[Fact]) -> Vec<&Fact> {
     sorted
 }
 
+/// A key's key is itself, or an edit would miss its fact.
 pub(super) fn key_of(text: &str) -> String {
-    key_words(text).collect::<Vec<_>>().join("_").chars().take(KEY_CHARACTERS).collect()
+    let whole = key_words(&text.to_lowercase()).collect::<Vec<_>>().join("_");
+    let key: String = whole.chars().take(KEY_CHARACTERS).collect();
+    key.trim_end_matches('_').to_owned()
 }
 
 /// `+` and `#` stay, as C, C++ and C# are not the same.
@@ -262,6 +265,11 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_key_is_its_own_key(text in "[aİ天 ]{0,150}") {
+            prop_assert_eq!(key_of(&key_of(&text)), key_of(&text));
+        }
 
         #[test]
         fn keys_stay_unique_and_the_prompt_within_its_budget(

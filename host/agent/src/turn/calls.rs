@@ -20,6 +20,8 @@ use crate::Toolbox;
 use crate::prompt::failed;
 use crate::tools::{RUN_PLAN, skills};
 
+const NOT_BEGUN: &str = "the run was cancelled before this call";
+
 struct Ready {
     call: ToolCall,
     tool: Box<dyn Tool>,
@@ -45,6 +47,10 @@ impl Turn {
             match self.prepare(&call) {
                 Ok(_) if call.name == RUN_PLAN => plans.push(call),
                 Ok(ready) => waiting.push_back(ready),
+                // A run that was woken to be cancelled has not looked its MCP tools up.
+                Err(_) if self.cancel.is_cancelled() => {
+                    results.push(self.announce(failed(&call, NOT_BEGUN), Instant::now()));
+                }
                 Err(why) => results.push(self.announce(failed(&call, &why), Instant::now())),
             }
         }
@@ -123,12 +129,7 @@ impl Turn {
             ));
         }
         for Ready { call, .. } in waiting {
-            results.push(
-                self.announce(
-                    failed(&call, "the run was cancelled before this call"),
-                    Instant::now(),
-                ),
-            );
+            results.push(self.announce(failed(&call, NOT_BEGUN), Instant::now()));
         }
         if results.is_empty() { Ok(()) } else { self.commit(results, Vec::new()).await }
     }

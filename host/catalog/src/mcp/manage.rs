@@ -147,6 +147,8 @@ pub(super) fn trust(
 fn keep_secrets(before: &McpSpec, spec: &mut McpSpec) -> Result<()> {
     if spec.url == before.shown().url {
         spec.url.clone_from(&before.url);
+    } else if spec.url.as_ref().is_some_and(|url| url.ends_with("?****")) {
+        return Err(Problem::invalid("the stored query is for another address; send it again"));
     }
     let moved = (&spec.url, &spec.command) != (&before.url, &before.command);
     for (kept, sent) in [(&before.headers, &mut spec.headers), (&before.env, &mut spec.env)] {
