@@ -2,6 +2,8 @@
 //! provider and other outside services are stand-ins.
 
 mod access;
+mod agents;
+mod approvals;
 mod authoring;
 mod capabilities;
 mod cli;
@@ -11,7 +13,10 @@ mod file_tools;
 mod foreign;
 mod gateway;
 mod hub;
+mod mcp;
+mod memory;
 mod models;
+mod planner;
 mod provider_faults;
 mod reload;
 mod restarts;

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod app;
+pub mod dialogue;
 pub mod events;
 pub mod guests;
 pub mod upstream;
