@@ -1,7 +1,7 @@
 DATA ?= data
 LISTEN ?= 127.0.0.1:12100
 
-.PHONY: run build test test-kits lint bench component-target test-targets
+.PHONY: run build test test-kits lint bench eval component-target test-targets
 
 run: component-target
 	cargo run --release --locked -- serve --listen $(LISTEN) --data $(DATA)
@@ -24,6 +24,11 @@ lint: test-targets
 
 bench: test-targets
 	tests/with-services --python-only cargo bench --locked
+	tests/benchmarks/run
+
+# Search and recall quality on both databases. It fetches two models and embeds for a long time.
+eval: build
+	tests/with-services tests/benchmarks/run quality
 
 # A toolchain file would not add these where rustup's automatic install is off.
 component-target:
