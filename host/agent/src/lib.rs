@@ -16,7 +16,7 @@ mod turn;
 pub use log::Follow;
 pub use memory::Memory;
 pub use runs::{Decision, NewRun, Runs, Started};
-pub use tools::{Offered, Toolbox};
+pub use tools::{Offered, RUN_PLAN, Toolbox};
 
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -19,7 +19,7 @@ use pooka_core::{Problem, Result, matches_wildcard, shorten};
 use pooka_knowledge::Base;
 use serde_json::{Map, Value};
 
-pub(crate) use host::RUN_PLAN;
+pub use host::RUN_PLAN;
 pub(crate) use reading::passages;
 
 use crate::Memory;

@@ -34,7 +34,8 @@ pub fn allowed_page(headers: &HeaderMap, allowed: &[PageOrigin]) -> Option<Heade
     let value = headers.get(header::ORIGIN)?;
     let origin = value.to_str().ok()?.parse().ok().as_ref().and_then(Origin::of);
     let admits = |allowed: &PageOrigin| match allowed {
-        PageOrigin::Null => value == "null",
+        // Some browsers send `file://` when such a page opens a WebSocket.
+        PageOrigin::Null => value == "null" || value == "file://",
         PageOrigin::Pattern(pattern) => {
             origin.as_ref().is_some_and(|origin| pattern.matches(origin))
         }

@@ -11,6 +11,9 @@ use serde_json::Value;
 use crate::App;
 use crate::error::{ApiError, ApiResult};
 
+/// Stands for the key of a caller on a service listener.
+pub(super) const LISTENER: &str = "listener";
+
 #[derive(Clone)]
 pub struct Caller {
     pub kind: KeyKind,
@@ -34,12 +37,7 @@ impl Caller {
     }
 
     pub(super) fn of_listener(user: Owner) -> Self {
-        Self {
-            kind: KeyKind::Service,
-            key_id: Some("listener".into()),
-            user,
-            named_in_query: false,
-        }
+        Self { kind: KeyKind::Service, key_id: Some(LISTENER.into()), user, named_in_query: false }
     }
 
     /// A ticket is for one user, whatever kind of key asked for it.

@@ -101,6 +101,18 @@ async fn authenticate(app: &App, parts: &Parts) -> Result<Caller> {
     }
 }
 
+/// For a connection that outlives its request: whether its caller would still be let in.
+pub(crate) async fn readmit(app: &App, caller: &Caller) -> Result<()> {
+    match caller.key_id.as_deref() {
+        Some(caller::LISTENER) => Ok(()),
+        Some(id) => usable(app.store().key(id).await?).map(drop),
+        None if app.store().has_keys().await? => {
+            Err(Problem::new(401, "key_required", "this server now needs a key; connect with one"))
+        }
+        None => Ok(()),
+    }
+}
+
 fn usable(key: Option<Key>) -> Result<Key> {
     let fault = match key {
         None => "is not known",

@@ -3,6 +3,7 @@
 mod ai_chat;
 mod fairy;
 mod game_master;
+mod takeover;
 
 use axum::Router;
 

@@ -1,0 +1,195 @@
+//! One session's WebSocket. It has one answer under way at most, which ends when the socket does.
+//!
+//! A stopping server waits for runs and not for sockets, so an idle one delays nothing.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::extract::ws::rejection::WebSocketUpgradeRejection;
+use axum::extract::ws::{Message as Packet, WebSocket, WebSocketUpgrade};
+use axum::response::Response;
+use futures::SinkExt;
+use pooka_agent::{Follow, NewRun, Started};
+use pooka_core::event::Event;
+use pooka_core::ids::check_id;
+use pooka_core::message::{Message, Role};
+use pooka_core::{Owner, Problem, Result};
+use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use tokio_util::sync::DropGuard;
+
+use super::commands::{Command, UserMessage};
+use super::frames::{Frame, Outbox};
+use super::translate::Translator;
+use crate::App;
+use crate::access::{self, Caller};
+use crate::compat::takeover;
+use crate::error::ApiResult;
+use crate::extract::Path;
+
+/// A frame can be refused only once it has been read. One this many times the limit is not read,
+/// and costs the connection.
+const READ_OVER_LIMIT: usize = 4;
+
+/// Clients send little, and the usual 128 KiB would add up over thousands of idle pages.
+const READ_BUFFER_BYTES: usize = 8 << 10;
+
+struct Session {
+    app: App,
+    caller: Caller,
+    user: Owner,
+    id: String,
+    frame_mib: usize,
+    answer: Option<Answer>,
+    outbox: Outbox,
+}
+
+struct Answer {
+    events: Follow,
+    translator: Translator,
+    /// Dropping it cancels the run.
+    cancel: Option<DropGuard>,
+}
+
+pub async fn open(
+    State(app): State<App>,
+    Path(id): Path<String>,
+    caller: Caller,
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> ApiResult<Response> {
+    check_id("session_id", &id)?;
+    let upgrade = upgrade.map_err(|rejection| {
+        Problem::invalid(format!("{}; open this route as a WebSocket", rejection.body_text()))
+    })?;
+    let user = caller.acting_for(None)?;
+    let frame_mib = usize::from(app.catalog.config().http.body_mib.get());
+    let most_read = (frame_mib << 20) * READ_OVER_LIMIT;
+    // A page keeps its elements when it reconnects, so each socket's ids start somewhere new.
+    let outbox = Outbox::new(RandomState::new().hash_one(&id) as u32);
+    let session = Session { app, caller, user, id, frame_mib, answer: None, outbox };
+    Ok(upgrade
+        .read_buffer_size(READ_BUFFER_BYTES)
+        .max_frame_size(most_read)
+        .max_message_size(most_read)
+        .on_upgrade(move |socket| session.serve(socket)))
+}
+
+impl Session {
+    async fn serve(mut self, mut socket: WebSocket) {
+        let period = self.app.catalog.config().http.heartbeat_seconds.0;
+        let mut heartbeat = interval_at(Instant::now() + period, period);
+        heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut is_open = true;
+        while is_open {
+            is_open = tokio::select! {
+                received = socket.recv() => match received {
+                    Some(Ok(packet)) => self.receive(packet).await,
+                    Some(Err(error)) => {
+                        let detail = format!("cannot read the socket ({error}); connect again");
+                        self.outbox.error(&Problem::invalid(detail));
+                        false
+                    }
+                    None => false,
+                },
+                () = self.follow_answer(), if self.answer.is_some() => true,
+                _ = heartbeat.tick() => socket.send(Packet::Ping(Default::default())).await.is_ok(),
+            };
+            is_open &= send(&mut socket, self.outbox.take()).await.is_ok();
+        }
+        drop(self);
+        let _ = socket.close().await;
+    }
+
+    /// False when the socket is to be closed.
+    async fn receive(&mut self, packet: Packet) -> bool {
+        let command = match packet {
+            Packet::Text(text) => Command::read(text.as_str(), self.frame_mib),
+            Packet::Binary(_) => Err(Problem::invalid("the frame is binary; send JSON as text")),
+            // The library answers these.
+            Packet::Ping(_) | Packet::Pong(_) | Packet::Close(_) => return true,
+        };
+        match command {
+            Ok(Command::Message(message)) => {
+                self.stop_answer().await;
+                if let Err(problem) = access::readmit(&self.app, &self.caller).await {
+                    self.refuse_message(&problem);
+                    return false;
+                }
+                self.start_answer(message).await;
+            }
+            Ok(Command::Stop) => self.stop_answer().await,
+            Err(problem) => self.refuse_frame(&problem),
+        }
+        true
+    }
+
+    async fn start_answer(&mut self, message: UserMessage) {
+        self.outbox.push(Frame::UserMessageReceived {
+            content: message.content.clone(),
+            mode: message.mode_name().into(),
+        });
+        let new_run = || NewRun {
+            messages: vec![Message::of_text(Role::User, message.content.clone())],
+            conversation_id: Some(self.id.clone()),
+            agent: message.agent_name.clone(),
+            mode: message.mode(),
+            ..NewRun::default()
+        };
+        // Tabs of one browser share a session, so another socket's run may hold it.
+        let started = takeover::start(&self.app, &self.user, Duration::ZERO, new_run).await;
+        match started {
+            Ok(Started { run, events, cancel }) => {
+                let translator = Translator::new(message.mode(), &run.plan);
+                self.answer =
+                    Some(Answer { events, translator, cancel: Some(cancel.drop_guard()) });
+            }
+            Err(problem) => self.refuse_message(&problem),
+        }
+    }
+
+    /// Translates the answer's next events. Safe to cancel.
+    async fn follow_answer(&mut self) {
+        let Some(answer) = &mut self.answer else { return };
+        let events: Vec<_> = match answer.events.next().await {
+            Some(batch) => batch.into_iter().map(|(_, event)| event).collect(),
+            None => vec![Event::RunFailed { error: Problem::internal("a run had no last event") }],
+        };
+        let has_ended = events.last().is_some_and(Event::is_last);
+        answer.translator.translate(events, &mut self.outbox);
+        if has_ended {
+            self.answer = None;
+        }
+    }
+
+    /// Follows it to its end, so that its last frames come before the next answer's first.
+    async fn stop_answer(&mut self) {
+        drop(self.answer.as_mut().and_then(|answer| answer.cancel.take()));
+        while self.answer.is_some() {
+            self.follow_answer().await;
+        }
+    }
+
+    /// The page shows a typing indicator until a message starts.
+    fn refuse_message(&mut self, problem: &Problem) {
+        let message_id = self.outbox.new_message_id();
+        self.outbox.push(Frame::AssistantStart { message_id: message_id.clone() });
+        self.outbox.fail(message_id, problem);
+    }
+
+    /// `assistant_end` unlocks the page's input, but would hide the Stop of an answer under way.
+    fn refuse_frame(&mut self, problem: &Problem) {
+        self.outbox.error(problem);
+        if self.answer.is_none() {
+            let message_id = self.outbox.new_message_id();
+            self.outbox.push(Frame::AssistantEnd { message_id });
+        }
+    }
+}
+
+async fn send(socket: &mut WebSocket, frames: Vec<Frame>) -> Result<(), axum::Error> {
+    for frame in frames {
+        let text = serde_json::to_string(&frame).map_err(axum::Error::new)?;
+        socket.feed(Packet::text(text)).await?;
+    }
+    socket.flush().await
+}

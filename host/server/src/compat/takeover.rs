@@ -1,0 +1,31 @@
+//! Starts runs for clients that know nothing of busy conversations.
+
+use std::time::Duration;
+
+use pooka_agent::{NewRun, Started};
+use pooka_core::{Owner, Result};
+
+use crate::App;
+
+/// A run that holds the conversation gets `patience` to end by itself, and is then cancelled.
+pub async fn start(
+    app: &App,
+    user: &Owner,
+    patience: Duration,
+    new_run: impl Fn() -> NewRun,
+) -> Result<Started> {
+    loop {
+        let new = new_run();
+        let conversation_id = new.conversation_id.clone();
+        match app.runs.start(user, new, 0).await {
+            Err(problem) if problem.code == "conversation_busy" => {}
+            started => return started,
+        }
+        for holder in app.store().holding_runs(user, conversation_id.as_deref()).await? {
+            let mut events = app.runs.follow(&holder, 0).await?;
+            let ended = async { while events.next().await.is_some() {} };
+            let _ = tokio::time::timeout(patience, ended).await;
+            app.runs.cancel(&holder).await?;
+        }
+    }
+}
