@@ -30,6 +30,15 @@ impl StoredModel {
     }
 }
 
+/// How a saved model comes by its name.
+#[derive(Clone, Copy, Default)]
+pub struct Naming<'a> {
+    /// The name that it has had so far.
+    pub formerly: Option<&'a str>,
+    /// Whether a user's model may take the name of a server model, and hide that from its user.
+    pub may_shadow: bool,
+}
+
 impl Catalog {
     /// Creates or changes a model. `change` gets the definition so far, if there is one.
     pub async fn save_model(
@@ -39,12 +48,26 @@ impl Catalog {
         name: &str,
         change: impl FnOnce(Option<ModelSpec>) -> Result<ModelSpec>,
     ) -> Result<Arc<ModelEntry>> {
+        self.save_model_as(actor, owner, name, Naming::default(), change).await
+    }
+
+    /// As [`Self::save_model`], and it can rename or shadow.
+    pub async fn save_model_as(
+        self: &Arc<Self>,
+        actor: &Actor,
+        owner: &Owner,
+        name: &str,
+        naming: Naming<'_>,
+        change: impl FnOnce(Option<ModelSpec>) -> Result<ModelSpec>,
+    ) -> Result<Arc<ModelEntry>> {
         let _changing = self.changing.lock().await;
         let view = self.view(owner).await?;
         let shelf = &view.own;
         check_not_in_file(shelf, name)?;
-        let stored = shelf.stored_models.iter().find(|it| lookup_key(&it.name) == lookup_key(name));
-        let name = stored.map_or(name.trim(), |stored| &stored.name);
+        let known_as = lookup_key(naming.formerly.unwrap_or(name));
+        let stored = shelf.stored_models.iter().find(|it| lookup_key(&it.name) == known_as);
+        let name =
+            stored.filter(|_| known_as == lookup_key(name)).map_or(name.trim(), |it| &it.name);
         let before = stored.map(|stored| stored.body.spec());
         let mut spec = change(before.clone())?;
         // A client that sends back what it was shown means to keep the key.
@@ -90,7 +113,7 @@ impl Catalog {
             } else {
                 actor.is_admin
             };
-        let adapter_publisher = self.check_model(&view, name, &spec, vouched)?;
+        let adapter_publisher = self.check_model(&view, name, naming, &spec, vouched)?;
 
         // Naming a new default takes the role from the old one.
         for other in shelf.stored_models.iter().filter(|other| other.name != name) {
@@ -108,6 +131,9 @@ impl Catalog {
         self.store
             .put_document(owner, name, &StoredModel { spec, api_key, vouched, adapter_publisher })
             .await?;
+        if let Some(renamed) = stored.filter(|stored| stored.name != name) {
+            self.store.delete_document::<StoredModel>(owner, &renamed.name).await?;
+        }
         let models = self.reread_models(shelf).await?;
         self.audit(owner, actor, "model.saved", name, detail).await;
         models.find(name).cloned().ok_or_else(|| Problem::internal("a saved model is missing"))
@@ -140,6 +166,7 @@ impl Catalog {
         &self,
         view: &View,
         name: &str,
+        naming: Naming<'_>,
         spec: &ModelSpec,
         vouched: bool,
     ) -> Result<Owner> {
@@ -159,14 +186,17 @@ impl Catalog {
         spec.check(name).map_err(Problem::invalid)?;
 
         let is_this = |entry: &ModelEntry| {
-            entry.owner == view.user && lookup_key(&entry.name) == lookup_key(name)
+            entry.owner == view.user
+                && lookup_key(&entry.name) == lookup_key(naming.formerly.unwrap_or(name))
         };
         let find = |name: &str| {
             if is_server { view.server.models.find(name) } else { view.model(name).ok() }
         };
         // An admin may take over a name that only the environment gives.
         let yields = |entry: &ModelEntry| {
-            is_this(entry) || is_server && entry.source == ModelSource::Environment
+            is_this(entry)
+                || is_server && entry.source == ModelSource::Environment
+                || naming.may_shadow && entry.owner != view.user
         };
         if let Some((taken, holder)) = spec
             .names(name)

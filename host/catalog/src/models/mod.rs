@@ -4,6 +4,7 @@
 //! `pooka.toml`, the admin API, `LLM_MODEL`, and the lists of adapters whose key variable is set.
 
 mod manage;
+mod records;
 mod route;
 mod spec;
 
@@ -16,6 +17,7 @@ use pooka_core::{Owner, Secret};
 use serde::Serialize;
 use utoipa::ToSchema;
 
+pub use manage::Naming;
 pub(crate) use manage::StoredModel;
 pub use route::{Adapter, Route, Trust};
 pub use spec::{DefaultFor, ModelSpec, Purpose, check_parameters};

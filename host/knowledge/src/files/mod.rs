@@ -33,7 +33,7 @@ impl Limit {
         Self::mib(settings.document_mib.get().into(), "knowledge.document_mib")
     }
 
-    fn mib(mib: u32, setting: &str) -> Self {
+    pub fn mib(mib: u32, setting: &str) -> Self {
         let detail = format!(
             "the file is larger than {mib} MiB; send a smaller one, or have an admin raise `{setting}`"
         );

@@ -30,6 +30,16 @@ impl Knowledge {
     /// Begins or resumes one. It is whole at once if this user has the same bytes already; others'
     /// files never count, or a checksum would be enough to read them.
     pub async fn begin_upload(&self, user: &Owner, new: NewUpload) -> Result<Upload> {
+        self.begin_upload_as(user, new, None).await
+    }
+
+    /// As [`Self::begin_upload`], with the id that the file is to have if it is whole at once.
+    pub async fn begin_upload_as(
+        &self,
+        user: &Owner,
+        new: NewUpload,
+        file_id: Option<&str>,
+    ) -> Result<Upload> {
         let NewUpload { name, size, parts, checksum } = new;
         let checksum = checksum.trim().to_ascii_lowercase();
         check_file_name(&name)?;
@@ -44,10 +54,11 @@ impl Knowledge {
         self.file_limit().check(size)?;
         let id = upload_id(&checksum);
         let mut alike = self.store.files_like(user, size, &checksum).await?;
-        let file = match alike.iter().position(|file| file.name == name) {
+        let is_same = |file: &File| file.name == name && file_id.is_none_or(|id| id == file.id);
+        let file = match alike.iter().position(is_same) {
             Some(same) => Some(alike.swap_remove(same)),
             None => alike.pop().map(|file| File {
-                id: new_id("file"),
+                id: file_id.map_or_else(|| new_id("file"), Into::into),
                 name: name.clone(),
                 created_at: now_millis(),
                 ..file
@@ -125,6 +136,11 @@ impl Knowledge {
 
     /// Joins the parts and checks them against the checksum. A repeat gives the same file.
     pub async fn merge_upload(&self, user: &Owner, id: &str) -> Result<File> {
+        self.merge_upload_as(user, id, new_id("file")).await
+    }
+
+    /// As [`Self::merge_upload`], under an id of the caller's choice. A file with that id is replaced.
+    pub async fn merge_upload_as(&self, user: &Owner, id: &str, file_id: String) -> Result<File> {
         let upload = self.upload(user, id).await?;
         if let Some(file_id) = &upload.file_id {
             return self.file(user, file_id).await;
@@ -153,13 +169,8 @@ impl Knowledge {
             );
             return Err(Problem::new(422, "checksum_mismatch", detail));
         }
-        let file = File {
-            id: new_id("file"),
-            name: upload.name.clone(),
-            blob,
-            md5,
-            created_at: now_millis(),
-        };
+        let file =
+            File { id: file_id, name: upload.name.clone(), blob, md5, created_at: now_millis() };
         self.store
             .put_upload(user, &Upload { expires_at: self.expiry(), ..upload }, Some(&file))
             .await?;

@@ -1,0 +1,23 @@
+//! Which model last answered in each conversation.
+
+use std::collections::HashMap;
+
+use pooka_core::Owner;
+use sqlx::{Row, query};
+
+use crate::runs::Plan;
+use crate::{Result, Store, json_column};
+
+impl Store {
+    /// By conversation id. One that has had no run is not among them.
+    pub async fn latest_models(&self, owner: &Owner) -> Result<HashMap<String, String>> {
+        let select = query(
+            "SELECT conversation_id, plan FROM runs
+             WHERE id IN (SELECT MAX(id) FROM runs WHERE owner = $1 GROUP BY conversation_id)",
+        );
+        let rows = select.bind(owner.as_str()).fetch_all(&self.reader).await?;
+        rows.iter()
+            .map(|row| Ok((row.try_get(0)?, json_column::<Plan>(row, "plan")?.model)))
+            .collect()
+    }
+}
