@@ -3,6 +3,7 @@
 
 mod access;
 mod authoring;
+mod backup;
 mod capabilities;
 mod cli;
 mod commands;

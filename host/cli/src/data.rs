@@ -70,12 +70,19 @@ impl Data {
         }
     }
 
-    pub fn blobs(&self) -> Result<Blobs> {
-        Ok(Blobs::in_folder(&self.state.join("blobs"))?)
+    pub async fn blobs(&self, environment: &Environment) -> Result<Blobs> {
+        match environment.get("BLOB_URL") {
+            Some(url) => Blobs::at(url).await.context("cannot use BLOB_URL"),
+            None => Ok(Blobs::in_folder(&self.state.join("blobs"))?),
+        }
+    }
+
+    pub fn sqlite_file(&self) -> PathBuf {
+        self.state.join("pooka.db")
     }
 
     pub async fn store(&self, environment: &Environment) -> Result<Store> {
-        let file = self.state.join("pooka.db");
+        let file = self.sqlite_file();
         let (database, key) =
             match (environment.get("DATABASE_URL"), environment.get("POOKA_SECRET_KEY")) {
                 (Some(url), _) if !url.starts_with("postgres") => {
@@ -89,11 +96,12 @@ impl Data {
                 (None, None) => (Database::Sqlite(&file), self.own_secret_key()?),
             };
         let key = SecretKey::from_hex(&key)
-            .context("POOKA_SECRET_KEY, or state/secret.key, is not 64 hex digits")?;
+            .context("POOKA_SECRET_KEY, or state/secret.key, is not 64 hex digits; put commas between several keys")?;
         Store::open(database, key).await.context("cannot open the database")
     }
 
-    fn own_secret_key(&self) -> Result<String> {
+    /// The key that serves when the environment gives none.
+    pub fn own_secret_key(&self) -> Result<String> {
         let path = self.state.join("secret.key");
         if !path.exists() {
             let mut file = tempfile::NamedTempFile::new_in(&self.state)?;

@@ -29,6 +29,10 @@ enum Command {
     Chat(commands::chat::Arguments),
     /// Make, list, expire and revoke keys, directly in the data folder
     Keys(commands::keys::Arguments),
+    /// Copy everything that lasts into a new folder, even while the server runs
+    Backup(commands::backup::Arguments),
+    /// Fill a stopped installation, on one machine or in a cluster, from a backup
+    Restore(commands::backup::restore::Arguments),
     /// List, import and test a running server's models
     Models(commands::models::Arguments),
     /// Make, try and publish plugins and skills
@@ -81,6 +85,8 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Serve(arguments) => commands::serve::run(arguments).await,
             Command::Chat(arguments) => commands::chat::run(arguments).await,
             Command::Keys(arguments) => commands::keys::run(arguments).await,
+            Command::Backup(arguments) => commands::backup::run(arguments).await,
+            Command::Restore(arguments) => commands::backup::restore::run(arguments).await,
             Command::Models(arguments) => commands::models::run(arguments).await,
             Command::Plugin(arguments) => commands::plugin::run(arguments).await,
             Command::Hub(arguments) => commands::hub::run(arguments).await,

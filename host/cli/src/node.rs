@@ -41,6 +41,7 @@ impl Node {
             store.release_jobs().await?;
         }
         let library = library(&environment, cache.join("models"))?;
+        let blobs = data.blobs(&environment).await?;
         let settings = pooka_catalog::Settings {
             data: data.folder.clone(),
             cache,
@@ -49,7 +50,7 @@ impl Node {
             bundled: PLUGINS,
             bundled_agents: AGENTS,
         };
-        let catalog = Catalog::open(store.clone(), data.blobs()?, settings).await?;
+        let catalog = Catalog::open(store.clone(), blobs, settings).await?;
         let models = Models::new(catalog.clone());
         let settings =
             pooka_knowledge::Settings { worker: data::worker()?, library, bundled: BASES };

@@ -32,7 +32,7 @@ pub use search::{Results, SearchMode, SearchOptions};
 
 const INGEST: &str = "knowledge.ingest";
 const RECHUNK: &str = "knowledge.rechunk";
-const EMBED: &str = "knowledge.embed";
+const EMBED: &str = pooka_store::vectors::EMBED;
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(60 * 60);
 

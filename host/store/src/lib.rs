@@ -4,6 +4,7 @@
 //! A method that reads or changes a user's rows takes the owner, so it cannot reach another's.
 
 pub mod audit;
+pub mod backup;
 mod blobs;
 mod builds;
 pub mod collections;
@@ -18,6 +19,7 @@ pub mod jobs;
 pub mod keys;
 pub mod messages;
 mod plugin_values;
+pub mod resealing;
 pub mod revisions;
 pub mod runs;
 mod sealing;
@@ -126,11 +128,13 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     cause: String,
     unavailable: bool,
+    /// Which store failed, as a caller is told.
+    store: &'static str,
 }
 
 impl Error {
     fn new(cause: impl std::fmt::Display) -> Self {
-        Self { cause: cause.to_string(), unavailable: false }
+        Self { cause: cause.to_string(), unavailable: false, store: "the database" }
     }
 }
 
@@ -172,20 +176,14 @@ impl From<serde_json::Error> for Error {
     }
 }
 
-impl From<object_store::Error> for Error {
-    fn from(error: object_store::Error) -> Self {
-        Self::new(error)
-    }
-}
-
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         if !error.unavailable {
             return Problem::internal(error);
         }
-        tracing::error!("the database is unavailable: {error}");
-        Problem::new(503, "store_unavailable", "the database is not answering; try again shortly")
-            .retry_after(Duration::from_secs(5))
+        tracing::error!("{} is unavailable: {error}", error.store);
+        let detail = format!("{} is not answering; try again shortly", error.store);
+        Problem::new(503, "store_unavailable", detail).retry_after(Duration::from_secs(5))
     }
 }
 

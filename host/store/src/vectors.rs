@@ -10,6 +10,9 @@ use crate::jobs::Job;
 use crate::segments::{Segment, segment};
 use crate::{Result, Store, number_list, one_off};
 
+/// The job that embeds a collection's passages, and then indexes their vectors.
+pub const EMBED: &str = "knowledge.embed";
+
 /// Below this an exact scan takes a few milliseconds, and misses nothing.
 const INDEXED_FROM: i64 = 5_000;
 

@@ -1,14 +1,15 @@
 //! `pooka keys`. It works on the store itself, so it needs no key and no running server.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::{Span, Timestamp, tz::TimeZone};
 use pooka_catalog::config::Environment;
 use pooka_server::{KeyInfo, NewKey};
+use pooka_store::Store;
 use pooka_store::keys::KeyKind;
 use serde_json::json;
 
 use crate::data::DataOption;
-use crate::terminal::{say, table};
+use crate::terminal::{say, spinner, table};
 
 const ACTOR: &str = "cli";
 
@@ -53,6 +54,8 @@ enum Command {
     },
     /// Revoke a key at once
     Revoke { id: String },
+    /// Encrypt every stored secret under the first key in POOKA_SECRET_KEY
+    Reseal,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -87,6 +90,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             vec![KeyInfo::expire(&store, ACTOR, &id, Some(when)).await?]
         }
         Command::Revoke { id } => vec![KeyInfo::revoke(&store, ACTOR, &id).await?],
+        Command::Reseal => return reseal(&store, arguments.json).await,
     };
     store.close().await;
     match keys.as_slice() {
@@ -101,6 +105,24 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             table(&rows, &["id", "kind", "name", "namespace", "user", "expires_at", "revoked_at"]);
         }
     }
+    Ok(())
+}
+
+async fn reseal(store: &Store, as_json: bool) -> Result<()> {
+    let progress = spinner("Resealing");
+    let tally = store.reseal().await?;
+    drop(progress);
+    store.close().await;
+    say(match as_json {
+        true => json!(tally).to_string(),
+        false => format!("Resealed {} of {} stored secrets.", tally.resealed, tally.total),
+    });
+    ensure!(
+        tally.unreadable == 0,
+        "no key opens {} of the stored secrets; add the key that they were written with to \
+         POOKA_SECRET_KEY, after a comma, and run this again",
+        tally.unreadable
+    );
     Ok(())
 }
 

@@ -1,3 +1,4 @@
+pub mod backup;
 pub mod chat;
 pub mod eval;
 pub mod hub;
