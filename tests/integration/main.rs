@@ -5,6 +5,7 @@ mod access;
 mod agents;
 mod approvals;
 mod authoring;
+mod backup;
 mod capabilities;
 mod cli;
 mod commands;
