@@ -79,6 +79,7 @@ CREATE TABLE runs (
 CREATE UNIQUE INDEX runs_one_writer ON runs (owner, conversation_id)
     WHERE status IN ('running', 'waiting');
 CREATE INDEX runs_by_node ON runs (node) WHERE status = 'running';
+CREATE INDEX runs_by_lease ON runs (lease_until) WHERE status = 'running';
 CREATE UNIQUE INDEX runs_by_idempotency_key ON runs (owner, idempotency_key)
     WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_owner ON runs (owner, id);
@@ -89,6 +90,19 @@ CREATE TABLE run_steps (
     last_event_id BIGINT NOT NULL,
     entries TEXT NOT NULL,
     PRIMARY KEY (run_id, last_event_id)
+);
+
+-- What other nodes ask of a run's holder.
+CREATE TABLE run_signals (
+    run_id TEXT COLLATE "C" PRIMARY KEY,
+    cancels BIGINT NOT NULL,
+    followed_until BIGINT NOT NULL
+);
+
+-- The nodes that runs can be handed to.
+CREATE TABLE nodes (
+    id TEXT COLLATE "C" PRIMARY KEY,
+    until BIGINT NOT NULL
 );
 
 -- What each build says about itself. Its bytes are in the blob store.
@@ -373,3 +387,28 @@ CREATE TABLE fact_history (
     PRIMARY KEY (owner, id)
 );
 CREATE INDEX fact_history_by_key ON fact_history (owner, key_digest);
+
+-- Each change to an owner's plugins, models, agents or settings takes the next number. The clock's
+-- row stays locked until the change commits, so numbers appear in order and a node can ask for all
+-- that came after the last one it saw.
+CREATE TABLE catalog_clock (version BIGINT NOT NULL);
+INSERT INTO catalog_clock VALUES (0);
+
+CREATE TABLE shelf_versions (
+    owner TEXT PRIMARY KEY,
+    version BIGINT NOT NULL
+);
+CREATE INDEX shelf_versions_in_order ON shelf_versions (version);
+
+CREATE FUNCTION note_shelf_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    WITH next AS (UPDATE catalog_clock SET version = version + 1 RETURNING version)
+    INSERT INTO shelf_versions SELECT COALESCE(NEW.owner, OLD.owner), version FROM next
+    ON CONFLICT (owner) DO UPDATE SET version = EXCLUDED.version;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER installs_change AFTER INSERT OR UPDATE OR DELETE ON installs
+    FOR EACH ROW EXECUTE FUNCTION note_shelf_change();
+CREATE TRIGGER documents_change AFTER INSERT OR UPDATE OR DELETE ON documents
+    FOR EACH ROW EXECUTE FUNCTION note_shelf_change();

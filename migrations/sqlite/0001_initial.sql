@@ -76,6 +76,7 @@ CREATE TABLE runs (
 CREATE UNIQUE INDEX runs_one_writer ON runs (owner, conversation_id)
     WHERE status IN ('running', 'waiting');
 CREATE INDEX runs_by_node ON runs (node) WHERE status = 'running';
+CREATE INDEX runs_by_lease ON runs (lease_until) WHERE status = 'running';
 CREATE UNIQUE INDEX runs_by_idempotency_key ON runs (owner, idempotency_key)
     WHERE idempotency_key IS NOT NULL;
 CREATE INDEX runs_by_owner ON runs (owner, id);
@@ -86,6 +87,19 @@ CREATE TABLE run_steps (
     last_event_id BIGINT NOT NULL,
     entries TEXT NOT NULL,
     PRIMARY KEY (run_id, last_event_id)
+);
+
+-- What other nodes ask of a run's holder.
+CREATE TABLE run_signals (
+    run_id TEXT PRIMARY KEY,
+    cancels BIGINT NOT NULL,
+    followed_until BIGINT NOT NULL
+);
+
+-- The nodes that runs can be handed to.
+CREATE TABLE nodes (
+    id TEXT PRIMARY KEY,
+    until BIGINT NOT NULL
 );
 
 -- What each build says about itself. Its bytes are in the blob store.

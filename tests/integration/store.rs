@@ -125,7 +125,7 @@ async fn one_run_holds_a_conversation(store: Store) {
 async fn a_run_that_changed_hands_cannot_commit(store: Store) {
     let old = run("ada", "c");
     begin(&store, &old, "hi").await;
-    store.renew_leases(&lease("a", 20)).await.unwrap();
+    store.renew_leases(&lease("a", 20), true).await.unwrap();
     assert_eq!(store.lapsed_runs("b", 15).await.unwrap(), []);
     assert_eq!(store.lapsed_runs("b", 25).await.unwrap().len(), 1);
 

@@ -29,6 +29,53 @@ struct State {
     next_id: u64,
     /// Its readers are to stop, although the run has not ended.
     is_closed: bool,
+    /// It copies a run that is elsewhere, so a reader may know of events that it has yet to get.
+    is_mirror: bool,
+    /// How often events that readers may have seen were taken back.
+    rewinds: u32,
+}
+
+pub fn fence_of(id: u64) -> i64 {
+    (id / IDS_PER_FENCE) as i64
+}
+
+impl State {
+    fn last_id(&self) -> u64 {
+        self.entries.last().map_or(0, Entry::last_id)
+    }
+
+    fn holds(&self, id: u64) -> bool {
+        id == 0 || holds(&self.entries, id)
+    }
+
+    fn has_ended(&self) -> bool {
+        self.is_closed || self.has_last_event()
+    }
+
+    fn has_last_event(&self) -> bool {
+        matches!(self.entries.last(), Some(Entry::Event { event, .. }) if event.is_last())
+    }
+
+    fn events_after(&self, after: u64) -> Vec<(u64, Event)> {
+        let unread = &self.entries[self.entries.partition_point(|it| it.last_id() <= after)..];
+        unread.iter().flat_map(|it| it.events_after(after)).take(MAX_BATCH).collect()
+    }
+
+    fn push_delta(&mut self, id: u64, kind: DeltaKind, more: &str) {
+        let follows_on = self.last_id() + 1 == id;
+        match self.entries[self.committed..].last_mut() {
+            Some(Entry::Deltas { kind: open, text, ends, .. }) if *open == kind && follows_on => {
+                text.push_str(more);
+                ends.push(text.len() as u32);
+            }
+            _ => self.entries.push(Entry::Deltas { id, kind, text: more.into(), ends: vec![more.len() as u32] }),
+        }
+        self.next_id = id + 1;
+    }
+}
+
+fn holds(entries: &[Entry], id: u64) -> bool {
+    entries.iter().any(|entry| (entry.first_id()..=entry.last_id()).contains(&id))
 }
 
 impl EventLog {
@@ -38,8 +85,7 @@ impl EventLog {
             committed: committed.len(),
             entries: committed,
             next_id: last + 1,
-            is_closed: false,
-        };
+            is_closed: false, is_mirror: false, rewinds: 0 };
         Arc::new(Self {
             state: Mutex::new(state),
             grew: Default::default(),
@@ -58,20 +104,8 @@ impl EventLog {
 
     pub fn emit_delta(&self, kind: DeltaKind, more: &str) {
         let mut state = lock(&self.state);
-        let (id, committed) = (state.next_id, state.committed);
-        match state.entries[committed..].last_mut() {
-            Some(Entry::Deltas { kind: open, text, ends, .. }) if *open == kind => {
-                text.push_str(more);
-                ends.push(text.len() as u32);
-            }
-            _ => state.entries.push(Entry::Deltas {
-                id,
-                kind,
-                text: more.into(),
-                ends: vec![more.len() as u32],
-            }),
-        }
-        state.next_id += 1;
+        let id = state.next_id;
+        state.push_delta(id, kind, more);
         drop(state);
         self.grew.send_replace(());
     }
@@ -95,13 +129,64 @@ impl EventLog {
         self.grew.send_replace(());
     }
 
-    pub fn set_closed(&self, is_closed: bool) {
-        lock(&self.state).is_closed = is_closed;
+    /// Adds those of a run's events from elsewhere that it lacks.
+    pub fn append(&self, events: Vec<(u64, Event)>) {
+        let mut state = lock(&self.state);
+        for (id, event) in events {
+            match event {
+                _ if id <= state.last_id() => {}
+                Event::Text { text } => state.push_delta(id, DeltaKind::Text, &text),
+                Event::Reasoning { text } => state.push_delta(id, DeltaKind::Reasoning, &text),
+                event => {
+                    state.entries.push(Entry::Event { id, event });
+                    state.next_id = id + 1;
+                }
+            }
+        }
+        drop(state);
         self.grew.send_replace(());
     }
 
+    /// Takes back all but these. A reader who has seen more gets a reset.
+    pub fn rewind(&self, entries: Vec<Entry>) {
+        let mut state = lock(&self.state);
+        (state.committed, state.entries) = (entries.len(), entries);
+        state.rewinds += 1;
+        drop(state);
+        self.grew.send_replace(());
+    }
+
+    pub fn become_mirror(&self) {
+        lock(&self.state).is_mirror = true;
+    }
+
+    pub fn close(&self) {
+        lock(&self.state).is_closed = true;
+        self.grew.send_replace(());
+    }
+
+    pub fn has_ended(&self) -> bool {
+        lock(&self.state).has_ended()
+    }
+
     pub fn last_id(&self) -> u64 {
-        lock(&self.state).entries.last().map_or(0, Entry::last_id)
+        lock(&self.state).last_id()
+    }
+
+    pub fn committed_id(&self) -> u64 {
+        let state = lock(&self.state);
+        state.entries[..state.committed].last().map_or(0, Entry::last_id)
+    }
+
+    /// Whether all that it holds is among these.
+    pub fn is_start_of(&self, entries: &[Entry]) -> bool {
+        let last = self.last_id();
+        last == 0 || holds(entries, last)
+    }
+
+    /// The next few, without counting as a follower.
+    pub fn events_after(&self, after: u64) -> Vec<(u64, Event)> {
+        lock(&self.state).events_after(after)
     }
 
     /// All but the deltas, in order.
@@ -115,10 +200,19 @@ impl EventLog {
 
     /// Reads on from the event with id `after`, or from the start if that is 0.
     pub fn follow(self: &Arc<Self>, after: u64) -> Follow {
+        self.note_follower();
+        let state = lock(&self.state);
+        let check = if state.is_mirror { Check::OnceCaughtUp } else if state.holds(after) { Check::Passed } else { Check::Failed };
+        Follow { log: self.clone(), grew: self.grew.subscribe(), after, check, rewinds: state.rewinds }
+    }
+
+    /// For one on another node, too.
+    pub fn note_follower(&self) {
         self.follows.fetch_add(1, Ordering::Relaxed);
-        let holds = |entry: &Entry| (entry.first_id()..=entry.last_id()).contains(&after);
-        let lost = after != 0 && !lock(&self.state).entries.iter().any(holds);
-        Follow { log: self.clone(), grew: self.grew.subscribe(), after, lost }
+    }
+
+    pub async fn unfollowed(&self) {
+        self.grew.closed().await;
     }
 
     /// Returns once nobody has followed for a whole `grace`.
@@ -138,35 +232,46 @@ pub struct Follow {
     log: Arc<EventLog>,
     grew: watch::Receiver<()>,
     after: u64,
-    /// The client's last event is not in the log.
-    lost: bool,
+    check: Check,
+    rewinds: u32,
+}
+
+/// Whether the reader's last event is in the log.
+#[derive(PartialEq)]
+enum Check {
+    Passed,
+    Failed,
+    OnceCaughtUp,
 }
 
 impl Follow {
-    /// The next events with their ids, or `None` after the run's last. Safe to cancel.
+    /// False when the events have stopped only because this node no longer serves them.
+    pub fn has_read_all(&self) -> bool {
+        lock(&self.log.state).has_last_event()
+    }
+
+    /// The next events with their ids, or `None` after the run's last, or when this node stops serving
+    /// it. Safe to cancel.
     pub async fn next(&mut self) -> Option<Vec<(u64, Event)>> {
-        if std::mem::take(&mut self.lost) {
-            self.after = 0;
-            return Some(vec![(0, Event::Reset)]);
-        }
         loop {
             self.grew.mark_unchanged();
             {
                 let state = lock(&self.log.state);
-                let unread = &state.entries
-                    [state.entries.partition_point(|it| it.last_id() <= self.after)..];
-                let batch: Vec<_> = unread
-                    .iter()
-                    .flat_map(|it| it.events_after(self.after))
-                    .take(MAX_BATCH)
-                    .collect();
+                let is_rewound = std::mem::replace(&mut self.rewinds, state.rewinds) != state.rewinds;
+                let is_caught_up = state.last_id() >= self.after || state.has_last_event();
+                if self.check == Check::OnceCaughtUp && is_caught_up || self.check == Check::Passed && is_rewound {
+                    self.check = if state.holds(self.after) { Check::Passed } else { Check::Failed };
+                }
+                if self.check == Check::Failed {
+                    (self.after, self.check) = (0, Check::Passed);
+                    return Some(vec![(0, Event::Reset)]);
+                }
+                let batch = state.events_after(self.after);
                 if let Some((id, _)) = batch.last() {
                     self.after = *id;
                     return Some(batch);
                 }
-                if state.is_closed
-                    || matches!(state.entries.last(), Some(Entry::Event { event, .. }) if event.is_last())
-                {
+                if state.has_ended() {
                     return None;
                 }
             }

@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use pooka_core::message::{Content, Message, Role, ToolCall, ToolResult};
 
+pub const UNKNOWN_OUTCOME: &str = "the server stopped during this call, so its outcome is unknown; \
+                                   check before repeating anything that changes things";
+
 /// One system message, then whole turns in which each call is followed by exactly one result, in
 /// the order of the calls. Other system messages are left out.
 pub fn build(system: &str, messages: &[Arc<Message>]) -> Vec<Arc<Message>> {

@@ -93,7 +93,7 @@ impl Catalog {
             rehearsal.verdict()?;
         }
 
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let shelf = self.shelf(&offer.owner).await?;
 
         // Under the lock, so that a takedown cannot miss a copy that is being installed.
@@ -200,7 +200,7 @@ impl Catalog {
         name: &str,
         change: PluginChange,
     ) -> Result<Plugin> {
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let shelf = self.shelf(owner).await?;
         let plugin = shelf.plugins.get(name).ok_or_else(|| no_such_plugin(name))?;
         let mut install = plugin.install.clone();
@@ -246,7 +246,7 @@ impl Catalog {
         name: &str,
         asked_by: Source,
     ) -> Result<()> {
-        let changing = self.changing.lock().await;
+        let changing = self.changing().await?;
         let shelf = self.shelf(owner).await?;
         let state = &shelf.plugins.get(name).ok_or_else(|| no_such_plugin(name))?.install.state;
         if state.source == Source::File && asked_by != Source::File {
@@ -279,7 +279,7 @@ impl Catalog {
         name: &str,
         refused: Option<(Digest, &Problem)>,
     ) -> Result<()> {
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let shelf = self.server.load_full();
         let current = shelf.plugins.get(name);
         let mut install = current

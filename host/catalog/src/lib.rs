@@ -6,6 +6,7 @@
 
 pub mod agents;
 mod builds;
+mod cluster;
 pub mod config;
 mod grants;
 pub mod hub;
@@ -57,10 +58,10 @@ pub struct Catalog {
     bundled: BTreeMap<String, Bundled>,
     server: ArcSwap<Shelf>,
     users: Mutex<LruCache<Owner, Arc<Shelf>>>,
-    /// Held while SQL and a shelf are changed together, never while compiling.
-    changing: tokio::sync::Mutex<()>,
-    /// Held while a listing is read and written back. Taken before `changing`.
+    /// The latest of the store's changes that the shelves hold. Its lock is [`Self::changing`]'s.
+    version: tokio::sync::Mutex<i64>,
     publishing: tokio::sync::Mutex<()>,
+    importing: tokio::sync::Mutex<cluster::Importing>,
     /// One of these, chosen by owner, is held through an upload, so that two cannot share one quota.
     uploading: [tokio::sync::Mutex<()>; 32],
     /// Keeps a sweep from deleting a blob that an upload has just counted on.
@@ -109,6 +110,7 @@ impl Catalog {
     /// Returns once the bundled plugins and the watched files are imported, and goes on watching.
     pub async fn open(store: Store, blobs: Blobs, settings: Settings) -> Result<Arc<Self>> {
         let Settings { data, cache, worker, environment, bundled, bundled_agents } = settings;
+        let (_, version) = store.shelves_changed_since(0).await?;
         let start = watch::config::at_start(&store, &data, &environment).await?;
         let workspaces = workspace::Workspaces::new(&data, &cache);
         let capacity = start.config.capacity.clone();
@@ -144,7 +146,8 @@ impl Catalog {
             bundled: bundled.collect::<Result<_>>()?,
             server: ArcSwap::from_pointee(Shelf::empty(Owner::server(), start.config.clone())),
             users: Mutex::new(LruCache::new(CACHED_SHELVES)),
-            changing: Default::default(),
+            version: version.into(),
+            importing: Default::default(),
             publishing: Default::default(),
             sweeping: Default::default(),
             uploading: Default::default(),
@@ -156,9 +159,12 @@ impl Catalog {
             logs: Default::default(),
             workspaces,
         });
-        catalog.publish(catalog.shelf_of(&Owner::server(), installs).await?);
+        catalog.publish(catalog.filled(Shelf::empty(Owner::server(), start.config.clone()), installs).await?);
         catalog.install_bundled().await?;
         watch::start(&catalog, start).await?;
+        if catalog.store.is_shared() {
+            tokio::spawn(catalog.clone().follow_other_nodes());
+        }
 
         Ok(catalog)
     }

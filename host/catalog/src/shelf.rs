@@ -99,15 +99,11 @@ impl Shelf {
 
 impl Catalog {
     pub(crate) async fn read_shelf(&self, owner: &Owner) -> Result<Shelf> {
-        self.shelf_of(owner, self.store.installs(owner).await?).await
+        self.filled(Shelf::empty(owner.clone(), self.config()), self.store.installs(owner).await?).await
     }
 
-    pub(crate) async fn shelf_of(
-        &self,
-        owner: &Owner,
-        installs: Vec<(Install, Option<Description>)>,
-    ) -> Result<Shelf> {
-        let mut shelf = Shelf::empty(owner.clone(), self.config());
+    pub(crate) async fn filled(&self, mut shelf: Shelf, installs: Vec<(Install, Option<Description>)>) -> Result<Shelf> {
+        let owner = &shelf.owner.clone();
         for (install, description) in installs {
             let build =
                 install.digest.clone().zip(description).map(|(it, about)| Build::new(it, about));

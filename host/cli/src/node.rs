@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use pooka_agent::{Memory, Runs};
 use pooka_catalog::config::Environment;
 use pooka_catalog::{Catalog, Files};
@@ -29,15 +29,15 @@ pub struct Node {
 }
 
 impl Node {
-    /// With `alone`, no other process uses the store.
-    pub async fn open(
-        data: &Data,
-        store: Store,
-        environment: Environment,
-        cache: PathBuf,
-        alone: bool,
-    ) -> Result<Self> {
-        if alone {
+    pub async fn open(data: &Data, mut store: Store, environment: Environment, cache: PathBuf) -> Result<Self> {
+        if let Some(url) = environment.get("REDIS_URL") {
+            ensure!(store.is_shared(), "REDIS_URL makes this a node of a cluster, which needs DATABASE_URL too; set that, or unset this");
+            if environment.get("BLOB_URL").is_none() {
+                tracing::warn!("without BLOB_URL, files and plugins stay on this node, where others cannot read them");
+            }
+            store = store.with_redis(url).await?;
+        }
+        if !store.is_shared() {
             store.release_jobs().await?;
         }
         let library = library(&environment, cache.join("models"))?;
@@ -55,7 +55,7 @@ impl Node {
             pooka_knowledge::Settings { worker: data::worker()?, library, bundled: BASES };
         let knowledge = Knowledge::open(catalog.clone(), models.clone(), settings);
         let memory = Memory::new(catalog.clone(), models.clone(), knowledge.clone());
-        let runs = Runs::open(memory.clone(), alone).await?;
+        let runs = Runs::open(memory.clone()).await?;
         let lanes = [catalog.lanes().await?, knowledge.lanes().await?, memory.lanes()];
         tokio::spawn(store.work(lanes.into_iter().flatten().collect()));
         Ok(Self { catalog, models, knowledge, memory, runs })

@@ -52,6 +52,10 @@ impl Knowledge {
     }
 
     async fn scan(&self, seen: &mut Option<BTreeMap<String, Listing>>) -> Result<()> {
+        if !self.catalog.imports_files().await {
+            *seen = None;
+            return Ok(());
+        }
         let root = self.catalog.data.join("knowledge");
         // A folder that cannot be listed is not an empty one.
         let now = blocking(move || list_bases(&root))

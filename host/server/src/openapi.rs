@@ -42,7 +42,7 @@ pub fn finish(routes: utoipa::openapi::OpenApi) -> String {
         for operation in operations.as_object_mut().into_iter().flat_map(|it| it.values_mut()) {
             operation["responses"]["default"] =
                 json!({"$ref": format!("#/components/responses/{error}")});
-            if path == "/health" {
+            if path == "/health" || path == "/ready" {
                 operation["security"] = json!([]);
             } else {
                 let mut parameters =

@@ -149,7 +149,7 @@ impl Store {
     /// Works through the jobs for ever. One of a kind that no lane takes is left for a newer version.
     pub async fn work(self, lanes: Vec<Lane>) {
         loop {
-            if let Err(error) = self.start_due_jobs(&lanes).await {
+            if self.check().is_ok() && let Err(error) = self.start_due_jobs(&lanes).await {
                 tracing::warn!("jobs are waiting: {error}");
             }
             let _ = tokio::time::timeout(POLL, self.job_arrived.notified()).await;

@@ -6,6 +6,7 @@
 pub mod audit;
 mod blobs;
 mod builds;
+pub mod cluster;
 pub mod collections;
 pub mod conversations;
 pub mod documents;
@@ -28,6 +29,7 @@ pub mod vectors;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use pooka_core::Problem;
@@ -48,6 +50,8 @@ pub struct Store {
     secret_key: Arc<SecretKey>,
     job_arrived: Arc<tokio::sync::Notify>,
     is_postgres: bool,
+    is_down: Arc<AtomicBool>,
+    redis: Option<Arc<cluster::Redis>>,
 }
 
 /// Where the records are.
@@ -74,7 +78,7 @@ impl Store {
             }
             Database::Postgres(url) => {
                 let options = AnyPoolOptions::new().max_connections(16);
-                let pool = options.acquire_timeout(Duration::from_secs(10)).connect(url).await?;
+                let pool = options.acquire_timeout(Duration::from_secs(5)).connect(url).await?;
                 (pool.clone(), pool, include_str!("../../../migrations/postgres/0001_initial.sql"))
             }
         };
@@ -87,13 +91,12 @@ impl Store {
         );
         Migrator::with_migrations(vec![initial]).run(&writer).await?;
         let is_postgres = matches!(database, Database::Postgres(_));
-        Ok(Self {
-            writer,
-            reader,
-            secret_key: Arc::new(secret_key),
-            job_arrived: Arc::default(),
-            is_postgres,
-        })
+        let (job_arrived, is_down, redis) = Default::default();
+        let store = Self { writer, reader, secret_key: Arc::new(secret_key), job_arrived, is_postgres, is_down, redis };
+        if let Database::Postgres(url) = database {
+            tokio::spawn(store.clone().watch_health(url.into()));
+        }
+        Ok(store)
     }
 
     pub fn secret_key(&self) -> &SecretKey {
@@ -145,7 +148,10 @@ impl std::error::Error for Error {}
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         use sqlx::Error::{Io, PoolClosed, PoolTimedOut};
-        Self { unavailable: matches!(error, Io(_) | PoolTimedOut | PoolClosed), ..Self::new(error) }
+        // PostgreSQL's classes for a broken connection, and for a server that is stopping or starting.
+        let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
+        let is_outage = code.len() == 5 && (code.starts_with("08") || code.starts_with("57P"));
+        Self { unavailable: is_outage || matches!(error, Io(_) | PoolTimedOut | PoolClosed), ..Self::new(error) }
     }
 }
 

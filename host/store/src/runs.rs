@@ -70,6 +70,8 @@ pub struct Outcome {
     pub citations: Vec<Citation>,
     /// Those of the calls that are open now.
     pub approvals: Vec<Approval>,
+    /// The fencing number of the holder that last committed a step.
+    pub committed_under: i64,
 }
 
 /// How the loop talks to the model.
@@ -108,6 +110,11 @@ pub struct Idempotency {
 pub struct Lease {
     pub node: String,
     pub until: i64,
+}
+
+impl Lease {
+    /// In place of a node, for a run that its holder let go between two steps.
+    pub const HANDED_OVER: &str = "";
 }
 
 /// What one commit adds.
@@ -200,7 +207,7 @@ impl Store {
                 node = $3, lease_until = $4
              WHERE id = $1 AND fence = $2 AND status = $7 AND (status IN ('running', 'waiting') OR status = 'interrupted' AND id = (
                 SELECT run_id FROM messages WHERE owner = $5 AND conversation_id = $6
-                ORDER BY position DESC LIMIT 1))",
+                ORDER BY position DESC LIMIT 1)) RETURNING *",
         )
         .bind(&run.id)
         .bind(run.fence)
@@ -209,29 +216,10 @@ impl Store {
         .bind(run.owner.as_str())
         .bind(&run.conversation_id)
         .bind(variant_name(&run.status)?);
-        let claimed = match update.execute(&self.writer).await {
-            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => false,
-            other => other?.rows_affected() > 0,
-        };
-        let (status, fence) = (RunStatus::Running, run.fence + 1);
-        Ok(claimed.then(|| Run { status, fence, lease, finished_at: None, ..run.clone() }))
-    }
-
-    pub async fn renew_leases(&self, lease: &Lease) -> Result<()> {
-        query("UPDATE runs SET lease_until = $2 WHERE status = 'running' AND node = $1")
-            .bind(&lease.node)
-            .bind(lease.until)
-            .execute(&self.writer)
-            .await?;
-        Ok(())
-    }
-
-    /// Other nodes' running runs whose leases end before `time`.
-    pub async fn lapsed_runs(&self, node: &str, time: i64) -> Result<Vec<Run>> {
-        let select = query(
-            "SELECT * FROM runs WHERE status = 'running' AND node <> $1 AND lease_until < $2",
-        );
-        select.bind(node).bind(time).fetch_all(&self.reader).await?.into_iter().map(run).collect()
+        match update.fetch_all(&self.writer).await {
+            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Ok(None),
+            claimed => claimed?.pop().map(self::run).transpose(),
+        }
     }
 
     pub async fn run(&self, owner: &Owner, id: &str) -> Result<Option<Run>> {
@@ -282,10 +270,14 @@ impl Store {
 
     /// Every event that the run has committed, in order.
     pub async fn entries(&self, run: &Run) -> Result<Vec<Entry>> {
-        let select =
-            query("SELECT entries FROM run_steps WHERE run_id = $1 ORDER BY last_event_id");
+        self.entries_after(run, 0).await
+    }
+
+    /// Those of the steps that end after the event with this id.
+    pub async fn entries_after(&self, run: &Run, id: u64) -> Result<Vec<Entry>> {
+        let select = query("SELECT entries FROM run_steps WHERE run_id = $1 AND last_event_id > $2 ORDER BY last_event_id");
         let mut entries = Vec::new();
-        for row in select.bind(&run.id).fetch_all(&self.reader).await? {
+        for row in select.bind(&run.id).bind(id as i64).fetch_all(&self.reader).await? {
             entries.extend(serde_json::from_str::<Vec<Entry>>(&row.try_get::<String, _>(0)?)?);
         }
         Ok(entries)
@@ -328,7 +320,7 @@ async fn write_step(connection: &mut AnyConnection, run: &Run, step: Step<'_>) -
     Ok(position)
 }
 
-fn run(row: AnyRow) -> Result<Run> {
+pub(crate) fn run(row: AnyRow) -> Result<Run> {
     let key: Option<String> = row.try_get("idempotency_key")?;
     let request = row.try_get::<Option<String>, _>("request_digest")?.map(from_text).transpose()?;
     Ok(Run {

@@ -10,7 +10,7 @@ use std::time::Instant;
 use futures::StreamExt;
 use futures::stream::{self, BoxStream, SelectAll};
 use pooka_catalog::View;
-use pooka_core::Result;
+use pooka_core::{Problem, Result};
 use pooka_core::event::{Event, RunStatus};
 use pooka_core::message::{Role, ToolCall, ToolResult};
 use pooka_core::plan::{Task, TaskStatus};
@@ -40,9 +40,10 @@ impl Turn {
         let started = Instant::now();
         let result = match self.tasks_of(call).await? {
             Ok(mut tasks) => {
-                if self.work_through(&mut tasks).await? == Flow::Parked {
-                    return Ok(Flow::Parked);
-                }
+                match self.work_through(call, &mut tasks).await? {
+ Flow::Onward => {}
+ stopped => return Ok(stopped),
+}
                 ToolResult { is_error: false, ..failed(call, &tasks::report(&tasks)) }
             }
             Err(fault) => failed(call, &format!("{fault}. Nothing was run.")),
@@ -89,10 +90,21 @@ impl Turn {
         Ok(read)
     }
 
-    async fn work_through(&mut self, tasks: &mut [Task]) -> Result<Flow> {
+    async fn work_through(&mut self, call: &ToolCall, tasks: &mut [Task]) -> Result<Flow> {
         let (mut reports, cancel) = (Reports::new(), self.cancel.clone());
         let at_once = usize::from(self.toolbox.view.config().runs.parallel_tasks.get());
+        for (index, task) in tasks.iter_mut().enumerate() {
+            match task.status {
+                TaskStatus::InProgress => reports.push(reports_of(index, self.runs.follow_task(&self.run_of(task).await?).await?)),
+                // It parked just before the planner changed hands, and has not been asked about.
+                TaskStatus::Waiting if self.approvals_of(task).next().is_none() => self.settle(task).await?,
+                _ => {}
+            }
+        }
         while !cancel.is_cancelled() {
+            if self.is_to_leave() {
+                return Ok(Flow::HandedOver);
+            }
             let working = tasks.iter().filter(|task| task.status == TaskStatus::InProgress).count();
             let is_decided = |task: &Task| {
                 task.status == TaskStatus::Waiting
@@ -107,7 +119,7 @@ impl Turn {
                 .or(tasks::next_ready(tasks))
                 .filter(|_| working < at_once)
             {
-                match self.begin_task(tasks, index).await {
+                match self.begin_task(call, tasks, index).await {
                     Ok(events) => {
                         reports.push(reports_of(index, events));
                         self.update(&mut tasks[index], TaskStatus::InProgress).await?;
@@ -121,7 +133,12 @@ impl Turn {
                 let waits = tasks.iter().any(|task| task.status == TaskStatus::Waiting);
                 return if waits { self.park().await } else { Ok(Flow::Onward) };
             } else {
-                match cancel.run_until_cancelled(reports.next()).await.flatten() {
+                let report = tokio::select! {
+                    report = reports.next() => report,
+                    () = cancel.cancelled() => continue,
+                    () = self.runs.hand_over.cancelled() => continue,
+                };
+                match report {
                     Some((index, Some(events))) => events.into_iter().for_each(|event| {
                         self.log.emit(Event::TaskEvent {
                             task_id: tasks[index].id.clone(),
@@ -145,7 +162,7 @@ impl Turn {
     }
 
     /// Starts its run, or hands that the user's decisions.
-    async fn begin_task(&mut self, tasks: &mut [Task], index: usize) -> Result<Follow> {
+    async fn begin_task(&mut self, call: &ToolCall, tasks: &mut [Task], index: usize) -> Result<Follow> {
         let task = &tasks[index];
         if task.status == TaskStatus::Waiting {
             let prefix = approval_prefix(task);
@@ -169,8 +186,10 @@ impl Turn {
             .rfind(|message| message.role == Role::User)
             .map(|message| message.text());
         let brief = tasks::brief(&goal.unwrap_or_default(), tasks, index);
+        // With its place in the conversation, as some providers use the same call ids in every reply.
+        let key = format!("{} {} {}", self.window.messages.iter().rposition(|it| it.role == Role::Assistant).map_or(0, |at| self.window.start + at as i64), call.id, task.id);
         let started =
-            self.runs.start_task(&self.run, self.toolbox.view.clone(), &task.agent, brief).await?;
+            self.runs.start_task(&self.run, self.toolbox.view.clone(), &key, &task.agent, brief).await?;
         tasks[index].run_id = Some(started.run.id);
         Ok(started.events)
     }
@@ -178,6 +197,9 @@ impl Turn {
     /// Takes over how its run has ended, or what that waits for.
     async fn settle(&mut self, task: &mut Task) -> Result<()> {
         let Run { status, outcome, .. } = self.run_of(task).await?;
+        if status == RunStatus::Running {
+            return Err(Problem::new(503, "shutting_down", "the server stopped following a task"));
+        }
         if status == RunStatus::Waiting {
             let prefixed = |approval: Approval| Approval {
                 call_id: approval_prefix(task) + &approval.call_id,

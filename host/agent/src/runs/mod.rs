@@ -2,8 +2,12 @@
 //!
 //! A running run is a task that holds a permit and a lease. However that task ends, by a panic or a
 //! failed commit too, its followers get one last event and its conversation is freed. A run that
-//! waits for an approval is only a row, and a log for as long as somebody follows it.
+//! waits for an approval is only a row.
+//!
+//! In a cluster, a run whose node stops or dies is carried on by another.
 
+mod leases;
+mod mirror;
 mod permits;
 mod recovery;
 mod start;
@@ -11,18 +15,18 @@ mod wake;
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use pooka_catalog::Catalog;
 use pooka_core::event::RunStatus;
 use pooka_core::ids::new_id;
-use pooka_core::{Owner, Problem, Result, lock, now_millis, shorten};
+use pooka_core::{Owner, Problem, Result, lock, shorten};
 use pooka_store::Store;
 use pooka_store::collections::RECALL;
-use pooka_store::runs::{Lease, Run};
-use tokio::sync::OwnedSemaphorePermit;
+use pooka_store::runs::Run;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -32,32 +36,46 @@ pub use wake::Decision;
 use crate::Memory;
 use crate::log::{EventLog, Follow};
 use crate::turn::{Flow, Turn};
-use permits::RunPermits;
+use permits::{Permit, RunPermits};
 use wake::Waking;
 
-/// Renewed three times in its length, so one slow renewal loses nothing.
-const LEASE: Duration = Duration::from_secs(30);
+/// How often a run that another node holds is looked at, while waiting for it to end or park.
+const POLL: Duration = Duration::from_millis(50);
 
 pub struct Runs {
     catalog: Arc<Catalog>,
     pub(crate) memory: Arc<Memory>,
     pub(crate) store: Store,
     node: String,
-    live: Arc<Mutex<HashMap<String, Live>>>,
-    /// Held from claiming a run's row until it is among the live ones.
-    claiming: tokio::sync::Mutex<()>,
+    live: Mutex<HashMap<String, Live>>,
+    /// Read from claiming a run's row until it is among the live ones.
+    claiming: tokio::sync::RwLock<()>,
+    /// Tells mirrors that a run has been taken up here.
+    woken: tokio::sync::watch::Sender<()>,
     permits: RunPermits,
     tasks: TaskTracker,
+    /// Runs are to leave for another node at their next step.
+    pub(crate) hand_over: CancellationToken,
     stop: CancellationToken,
 }
 
+/// A run that this node drives.
 #[derive(Clone)]
 pub(crate) struct Live {
     pub log: Arc<EventLog>,
     pub cancel: CancellationToken,
-    /// Cancelled once nothing drives the run.
+    /// Cancelled once it no longer does.
     idle: CancellationToken,
-    fence: i64,
+    /// Whether another node follows it.
+    relayed: Arc<AtomicBool>,
+    /// As it was when it was taken up.
+    run: Arc<Run>,
+}
+
+impl Live {
+    fn is_relayed(&self) -> bool {
+        self.relayed.load(Ordering::Relaxed)
+    }
 }
 
 pub struct Started {
@@ -67,24 +85,39 @@ pub struct Started {
 }
 
 impl Runs {
-    /// With `alone`, no other process uses the store, so every running run is a cut one.
-    pub async fn open(memory: Arc<Memory>, alone: bool) -> Result<Arc<Self>> {
+    pub async fn open(memory: Arc<Memory>) -> Result<Arc<Self>> {
+        let store = memory.catalog.store.clone();
         let runs = Arc::new(Self {
-            store: memory.catalog.store.clone(),
             catalog: memory.catalog.clone(),
             memory,
             node: new_id("node"),
-            live: Arc::default(),
+            live: Mutex::default(),
             claiming: Default::default(),
-            permits: RunPermits::new(),
+            woken: Default::default(),
+            permits: RunPermits::new(store.clone()),
+            store,
             tasks: TaskTracker::new(),
+            hand_over: CancellationToken::new(),
             stop: CancellationToken::new(),
         });
-        runs.interrupt_lapsed(if alone { i64::MAX } else { now_millis() }).await?;
-        if !alone {
-            tokio::spawn(runs.clone().keep_leases());
+        if runs.store.is_shared() {
+            runs.renew().await?;
+            tokio::spawn(runs.clone().heed_other_nodes());
+        } else {
+            // No other process uses the store, so every running run is a cut one.
+            runs.interrupt_lapsed(i64::MAX).await?;
         }
+        tokio::spawn(runs.clone().keep_leases());
         Ok(runs)
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.tasks.is_closed()
+    }
+
+    /// Counts a request to a model against its user's rate.
+    pub async fn check_rate(&self, user: &Owner) -> Result<()> {
+        self.permits.check_rate(user, &self.catalog.config().runs).await
     }
 
     pub async fn get(&self, owner: &Owner, id: &str) -> Result<Run> {
@@ -98,30 +131,19 @@ impl Runs {
     }
 
     /// The run's events after the one with id `after`.
-    pub async fn follow(&self, run: &Run, after: u64) -> Result<Follow> {
+    pub async fn follow(self: &Arc<Self>, run: &Run, after: u64) -> Result<Follow> {
         if let Some(live) = self.live(run) {
             return Ok(live.log.follow(after));
         }
-        // It may have ended, or been woken, since the caller read it.
-        let mut run = self.get(&run.owner, &run.id).await?;
-        if run.status.holds_conversation() {
-            let _claiming = self.claiming.lock().await;
-            if let Some(live) = self.live(&run) {
-                return Ok(live.log.follow(after));
-            }
-            run = self.get(&run.owner, &run.id).await?;
-            if run.status == RunStatus::Running {
-                return Err(elsewhere());
-            }
-            if run.status == RunStatus::Waiting {
-                let live =
-                    self.register(&run, EventLog::new(self.store.entries(&run).await?, run.fence));
-                let events = live.log.follow(after);
-                self.keep_while_followed(run, live);
-                return Ok(events);
-            }
-        }
+        // It may have ended since the caller read it.
+        let run = self.get(&run.owner, &run.id).await?;
         let log = EventLog::new(self.store.entries(&run).await?, run.fence);
+        if run.status.holds_conversation() {
+            log.become_mirror();
+            let events = log.follow(after);
+            tokio::spawn(self.clone().mirror(run, log));
+            return Ok(events);
+        }
         if run.status == RunStatus::Interrupted {
             log.emit(recovery::last_event(&run));
         }
@@ -130,23 +152,35 @@ impl Runs {
 
     /// Returns once the run has ended, so its conversation is free.
     pub async fn cancel(self: &Arc<Self>, run: &Run) -> Result<Run> {
+        let (since, mut has_signalled) = (Instant::now(), false);
         loop {
             let run = self.get(&run.owner, &run.id).await?;
             match run.status {
                 RunStatus::Waiting => drop(self.wake(run, Waking::Cancel, None).await?),
-                RunStatus::Running => match self.driven(&run).await {
-                    Ok(live) => {
-                        live.cancel.cancel();
-                        live.idle.cancelled().await;
+                RunStatus::Running => {
+                    match self.live(&run) {
+                        Some(live) => live.cancel.cancel(),
+                        None if has_signalled || !self.store.is_shared() => {}
+                        None => has_signalled = self.store.signal(&run, true, 0).await.map(|()| true)?,
                     }
-                    Err(problem) if self.get(&run.owner, &run.id).await? == run => {
-                        return Err(problem);
-                    }
-                    Err(_) => {}
-                },
+                    self.wait_for_holder(&run, since).await?;
+                }
                 _ => return Ok(run),
             }
         }
+    }
+
+    /// Returns when a running run may have ended or parked.
+    async fn wait_for_holder(&self, run: &Run, since: Instant) -> Result<()> {
+        match self.live(run) {
+            Some(live) => live.idle.cancelled().await,
+            None if since.elapsed() < 2 * self.lease_length() => tokio::time::sleep(POLL).await,
+            None => {
+                let detail = "the node that holds this run is not answering; try again shortly";
+                return Err(Problem::new(503, "run_elsewhere", detail).retry_after(self.lease_length()));
+            }
+        }
+        Ok(())
     }
 
     /// Cancels what runs in one of a user's conversations, or in all.
@@ -180,16 +214,22 @@ impl Runs {
         self.catalog.erase_workspace(user).await
     }
 
-    /// Refuses new runs, lets the others finish for a while, and interrupts what is left.
+    /// Refuses new runs, and gives the others a while to finish or to reach another node, whose
+    /// events their followers here go on getting. What is left is cut off.
     pub async fn drain(&self) {
         self.tasks.close();
-        let _ = tokio::time::timeout(self.catalog.config().runs.drain_seconds.0, self.tasks.wait())
-            .await;
+        let draining = async {
+            if self.store.redis().is_some() && self.renew().await.is_ok() && self.store.has_other_nodes(&self.node).await.unwrap_or(false) {
+                self.hand_over.cancel();
+            }
+            self.tasks.wait().await;
+        };
+        let _ = tokio::time::timeout(self.catalog.config().runs.drain_seconds.0, draining).await;
         self.stop.cancel();
         self.tasks.wait().await;
     }
 
-    async fn admit(&self) -> Result<OwnedSemaphorePermit> {
+    async fn admit(&self) -> Result<Permit> {
         let permit = self.permits.acquire(&self.catalog.config().runs).await?;
         if self.tasks.is_closed() {
             let problem =
@@ -203,7 +243,7 @@ impl Runs {
         self: &Arc<Self>,
         mut turn: Turn,
         live: Live,
-        permit: Option<OwnedSemaphorePermit>,
+        permit: Option<Permit>,
     ) {
         let (runs, run) = (self.clone(), turn.run.clone());
         // In a task of its own, so that the loop is all that a token wakes.
@@ -219,101 +259,48 @@ impl Runs {
                 runs.stop.run_until_cancelled(AssertUnwindSafe(turn.drive()).catch_unwind()).await;
             drop((turn, permit));
             watchdog.inspect(|task| task.abort());
-            match ended {
-                Some(Ok(Ok(Flow::Parked))) => return runs.keep_while_followed(run, live),
-                Some(Ok(Ok(Flow::Onward))) => {}
-                _ => runs.close(&run, &live.log).await,
+            let flow = ended.and_then(Result::ok).and_then(Result::ok);
+            let is_in_cluster = runs.store.redis().is_some();
+            if flow.is_none() && !is_in_cluster {
+                runs.interrupt_own(&run, &live.log).await;
+            } else if matches!(flow, None | Some(Flow::HandedOver)) {
+                // Should this fail, the next renewal finds the run, or its lease lapses.
+                let _ = runs.store.release_run(&run.id, &runs.node, flow.is_some()).await;
             }
             runs.unregister(&run);
             live.idle.cancel();
-        });
-    }
-
-    /// Keeps a parked run's log for its followers, and lets them go when the server stops.
-    fn keep_while_followed(&self, run: Run, live: Live) {
-        live.idle.cancel();
-        let (all, stop) = (self.live.clone(), self.stop.clone());
-        tokio::spawn(async move {
-            stop.run_until_cancelled(live.log.abandoned(Duration::from_secs(1))).await;
-            let mut all = lock(&all);
-            if remove(&mut all, &run) {
-                live.log.set_closed(true);
+            if !live.log.has_ended() {
+                let mirror = runs.clone().mirror(run, live.log);
+                // A drain waits for followers of a run that is going on, but not of one that waits.
+                drop(if flow == Some(Flow::Parked) { tokio::spawn(mirror) } else { runs.tasks.spawn(mirror) });
             }
         });
     }
 
     /// Ends a run that could not end itself. Followers are told at once; the store, when it can be.
-    async fn close(&self, run: &Run, log: &EventLog) {
-        let mut closed = recovery::interrupt(&self.store, run, self.lease()).await;
-        match &mut closed {
-            Ok(Some(entries)) => log.publish(std::mem::take(entries)),
+    async fn interrupt_own(&self, run: &Run, log: &EventLog) {
+        match recovery::interrupt(&self.store, run, self.lease()).await {
+            Ok(Some(entries)) => log.publish(entries),
             _ => log.emit(recovery::last_event(run)),
         }
-        while closed.is_err()
-            && self.stop.run_until_cancelled(tokio::time::sleep(LEASE / 10)).await.is_some()
-        {
-            closed = recovery::interrupt(&self.store, run, self.lease()).await;
-        }
-    }
-
-    async fn keep_leases(self: Arc<Self>) {
-        while self.stop.run_until_cancelled(tokio::time::sleep(LEASE / 3)).await.is_some() {
-            let kept = async {
-                self.store.renew_leases(&self.lease()).await?;
-                self.interrupt_lapsed(now_millis()).await
-            };
-            if let Err(problem) = kept.await {
-                tracing::warn!("cannot keep the runs' leases: {problem}");
-            }
-        }
-    }
-
-    async fn interrupt_lapsed(&self, time: i64) -> Result<()> {
-        for run in self.store.lapsed_runs(&self.node, time).await? {
-            tracing::warn!(run = run.id, "the run was cut off, and is marked as interrupted");
-            recovery::interrupt(&self.store, &run, self.lease()).await?;
-        }
-        Ok(())
     }
 
     fn register(&self, run: &Run, log: Arc<EventLog>) -> Live {
-        let live = Live {
-            log,
-            cancel: CancellationToken::new(),
-            idle: CancellationToken::new(),
-            fence: run.fence,
-        };
+        let (cancel, idle, relayed) = Default::default();
+        let live = Live { log, cancel, idle, relayed, run: Arc::new(run.clone()) };
         lock(&self.live).insert(run.id.clone(), live.clone());
-        // A parked run's log may have been closed just as the run was woken.
-        live.log.set_closed(false);
         live
     }
 
+    /// Unless it has been woken meanwhile, and another entry has taken this one's place.
     fn unregister(&self, run: &Run) {
-        remove(&mut lock(&self.live), run);
+        let mut live = lock(&self.live);
+        if live.get(&run.id).is_some_and(|live| live.run.fence == run.fence) {
+            live.remove(&run.id);
+        }
     }
 
     fn live(&self, run: &Run) -> Option<Live> {
-        lock(&self.live).get(&run.id).cloned()
+        lock(&self.live).get(&run.id).filter(|live| live.run.fence >= run.fence).cloned()
     }
-
-    /// A run whose row says that it is running, if it is this process that runs it.
-    async fn driven(&self, run: &Run) -> Result<Live> {
-        let _claiming = self.claiming.lock().await;
-        self.live(run).filter(|live| live.fence >= run.fence).ok_or_else(elsewhere)
-    }
-
-    fn lease(&self) -> Lease {
-        Lease { node: self.node.clone(), until: now_millis() + LEASE.as_millis() as i64 }
-    }
-}
-
-/// False if the run has been woken meanwhile, and another entry has taken this one's place.
-fn remove(live: &mut HashMap<String, Live>, run: &Run) -> bool {
-    live.get(&run.id).is_some_and(|live| live.fence == run.fence) && live.remove(&run.id).is_some()
-}
-
-fn elsewhere() -> Problem {
-    let detail = "another server process holds this run; ask that one, or try again when its lease has ended";
-    Problem::new(503, "run_elsewhere", detail).retry_after(LEASE)
 }

@@ -12,9 +12,6 @@ use crate::log::EventLog;
 use crate::prompt;
 use crate::turn::result_event;
 
-const UNKNOWN_OUTCOME: &str = "the server stopped during this call, so its outcome is unknown; \
-                               check before repeating anything that changes things";
-
 /// Marks a running run as interrupted, with a result for each call that it left open, and gives the
 /// events that this adds. `None` when the run has ended or changed hands meanwhile.
 pub async fn interrupt(store: &Store, run: &Run, lease: Lease) -> Result<Option<Vec<Entry>>> {
@@ -29,7 +26,7 @@ pub async fn interrupt(store: &Store, run: &Run, lease: Lease) -> Result<Option<
         store.messages_of(&run).await?.into_iter().map(|it| Arc::new(it.message)).collect();
     let results: Vec<_> = prompt::open_calls(&messages)
         .iter()
-        .map(|call| prompt::failed(call, UNKNOWN_OUTCOME))
+        .map(|call| prompt::failed(call, prompt::UNKNOWN_OUTCOME))
         .collect();
 
     let log = EventLog::new(Vec::new(), run.fence);

@@ -11,12 +11,12 @@ use pooka_core::event::{Event, RunStatus};
 use pooka_core::ids::{check_id, new_id};
 use pooka_core::message::{Content, Message, Role};
 use pooka_core::model::{Model, Options};
-use pooka_core::{Owner, Problem, Result, now_millis};
+use pooka_core::{Digest, Owner, Problem, Result, now_millis};
 use pooka_store::conversations::Joining;
 use pooka_store::runs::{Idempotency, Mode, Outcome, Plan, Run, Step};
-use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Runs, Started};
+
+use super::{Permit, Runs, Started};
 use crate::log::EventLog;
 use crate::memory::Window;
 use crate::turn::{RunModel, Turn};
@@ -74,6 +74,7 @@ impl Runs {
                 "a run takes {MAX_ATTACHMENTS} files and {MAX_BASES} bases at most; send fewer"
             )));
         }
+        self.check_rate(owner).await?;
         let view = self.catalog.view(owner).await?;
         new.agent.take_if(|name| name.trim().is_empty());
         new.switches_agent &= new.agent.is_some();
@@ -106,13 +107,13 @@ impl Runs {
         self.tasks.spawn(beginning).await.map_err(Problem::internal)?
     }
 
-    /// Boxed, since the loop that calls this is also what it starts.
+    /// A repeat with the same `key` gives the same run. Boxed, since the loop that calls this is also
+    /// what it starts.
     pub(crate) fn start_task(
         self: &Arc<Self>,
         planner: &Run,
         view: View,
-        agent: &str,
-        brief: String,
+        key: &str, agent: &str, brief: String,
     ) -> BoxFuture<'static, Result<Started>> {
         let has_own_model =
             view.agent(Some(agent)).is_ok_and(|agent| agent.settings.model.is_some());
@@ -123,6 +124,7 @@ impl Runs {
             memory: Some(planner.plan.memory),
             can_ask: planner.plan.can_ask,
             one_off: true,
+            idempotency: Some(Idempotency { key: format!("{}/{}", planner.id, Digest::of(key)), request: Digest::of(agent) }),
             stream_reasoning: Some(planner.plan.stream_reasoning),
             ..NewRun::default()
         };
@@ -173,7 +175,7 @@ impl Runs {
         (view, plan, model): (View, Plan, RunModel),
         new: NewRun,
         planner: Option<Run>,
-        permit: Option<OwnedSemaphorePermit>,
+        permit: Option<Permit>,
         after: u64,
     ) -> Result<Started> {
         let run = Run {
@@ -227,8 +229,7 @@ impl Runs {
         Ok(started)
     }
 
-    async fn repeated(
-        &self,
+    async fn repeated(self: &Arc<Self>,
         owner: &Owner,
         given: Option<&Idempotency>,
         after: u64,

@@ -1,17 +1,19 @@
-//! Carries on a run that nothing is driving: one that was interrupted, or that waits for an approval.
+//! Carries on a run that nothing is driving: one that was interrupted, that waits for an approval,
+//! or whose node has let it go.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use pooka_catalog::agents::{Agent, AgentSource};
 use pooka_catalog::models::Purpose;
-use pooka_core::event::RunStatus;
+use pooka_core::event::{Entry, RunStatus};
 use pooka_core::{Problem, Result};
-use pooka_store::runs::{Approval, Run};
-use tokio::sync::OwnedSemaphorePermit;
+use pooka_store::runs::{Approval, Lease, Run};
 
-use super::{Runs, Started};
+
+use super::{Permit, Runs, Started};
 use crate::Follow;
 use crate::log::EventLog;
 use crate::turn::{RunModel, Turn};
@@ -37,6 +39,7 @@ pub(super) enum Waking {
     Resume(u64),
     Decide(Vec<Decision>),
     Cancel,
+    TakeOver,
 }
 
 impl Runs {
@@ -74,6 +77,7 @@ impl Runs {
             .iter()
             .map(|it| Decision { call_id: Some(it.call_id.clone()), ..decision.clone() })
             .collect();
+        let since = Instant::now();
         loop {
             if !run.status.holds_conversation()
                 || meant.is_empty()
@@ -84,7 +88,7 @@ impl Runs {
             }
             if run.status == RunStatus::Running {
                 // Another decision has woken it, and it will park again.
-                self.driven(&run).await?.idle.cancelled().await;
+                self.wait_for_holder(&run, since).await?;
             } else if let Some(mut woken) = self
                 .wake(run.clone(), Waking::Decide(decisions.clone()), Some(self.admit().await?))
                 .await?
@@ -101,15 +105,25 @@ impl Runs {
         run: Run,
         decisions: Vec<Decision>,
     ) -> Result<Follow> {
-        let woken = match run.status {
-            RunStatus::Waiting => self.wake(run, Waking::Decide(decisions), None).await?,
-            _ => None,
-        };
-        Ok(woken
-            .ok_or_else(|| {
-                Problem::new(409, "not_waiting", "the task was cancelled while it waited")
-            })?
-            .events)
+        if run.status == RunStatus::Waiting
+            && let Some(woken) = self.wake(run.clone(), Waking::Decide(decisions), None).await?
+        {
+            return Ok(woken.events);
+        }
+        self.follow_task(&run).await
+    }
+
+    /// From its latest commit on, for a planner that has come from another node. A task that waits
+    /// has nothing more to say.
+    pub(crate) async fn follow_task(self: &Arc<Self>, run: &Run) -> Result<Follow> {
+        let entries = self.store.entries(run).await?;
+        let after = entries.last().map_or(0, Entry::last_id);
+        if self.get(&run.owner, &run.id).await?.status == RunStatus::Running {
+            return self.follow(run, after).await;
+        }
+        let log = EventLog::new(entries, run.fence);
+        log.close();
+        Ok(log.follow(after))
     }
 
     /// `None` when someone else got there first. Boxed, since the loop that it starts may call it.
@@ -117,7 +131,7 @@ impl Runs {
         self: &Arc<Self>,
         run: Run,
         waking: Waking,
-        permit: Option<OwnedSemaphorePermit>,
+        permit: Option<Permit>,
     ) -> BoxFuture<'static, Result<Option<Started>>> {
         let runs = self.clone();
         // In a task, so that a client who leaves now cannot strand a row with nothing driving it.
@@ -131,28 +145,14 @@ impl Runs {
             if let (Err(problem), Waking::Resume(_) | Waking::Decide(_)) = (&routed, &waking) {
                 return Err(problem.clone());
             }
-            let Some(conversation) =
-                runs.store.conversation(&run.owner, &run.conversation_id).await?
-            else {
-                return Ok(None);
-            };
-            // Those who follow a parked run go on reading the same log, once its last writer has let go.
-            if let Some(parked) = runs.live(&run).filter(|live| live.fence == run.fence) {
-                parked.idle.cancelled().await;
-            }
-            let entries = runs.store.entries(&run).await?;
-            let _claiming = runs.claiming.lock().await;
-            let Some(mut claimed) = runs.store.claim_run(&run, runs.lease()).await? else {
-                return Ok(None);
-            };
-            let parked = runs
-                .live(&run)
-                .filter(|live| live.fence == run.fence && run.status == RunStatus::Waiting);
-            let log =
-                parked.map_or_else(|| EventLog::new(entries, claimed.fence), |parked| parked.log);
+            let Some(conversation) = runs.store.conversation(&run.owner, &run.conversation_id).await? else { return Ok(None) };
+            let _claiming = runs.claiming.read().await;
+            let Some(mut claimed) = runs.store.claim_run(&run, runs.lease()).await? else { return Ok(None) };
+            let log = EventLog::new(runs.store.entries(&run).await?, claimed.fence);
             claimed.outcome.error = None;
             claimed.plan.background |= run.status == RunStatus::Waiting && run.parent_id.is_none();
             let live = runs.register(&claimed, log);
+            runs.woken.send_replace(());
             let after = if let Waking::Resume(after) = waking { after } else { live.log.last_id() };
             let started = Started {
                 run: claimed.clone(),
@@ -165,6 +165,7 @@ impl Runs {
                 Waking::Resume(_) => {}
                 Waking::Decide(decisions) => turn.decisions = decisions,
                 Waking::Cancel => live.cancel.cancel(),
+                Waking::TakeOver => turn.follows_crash = run.lease.node != Lease::HANDED_OVER,
             }
             runs.supervise(turn, live, permit);
             Ok(Some(started))

@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 
 use super::{Flow, Turn};
 use crate::Toolbox;
-use crate::prompt::failed;
+use crate::prompt::{UNKNOWN_OUTCOME, failed};
 use crate::tools::{RUN_PLAN, skills};
 
 struct Ready {
@@ -37,22 +37,28 @@ struct Running {
 impl Turn {
     pub(super) async fn call_tools(&mut self, calls: Vec<ToolCall>) -> Result<Flow> {
         self.show_tools_the_window();
-        if self.awaits_approval(&calls) {
+        if !self.follows_crash && self.awaits_approval(&calls) {
             return self.park().await;
         }
         let (mut results, mut waiting, mut plans) = (Vec::new(), VecDeque::new(), Vec::new());
         for call in calls {
             match self.prepare(&call) {
                 Ok(_) if call.name == RUN_PLAN => plans.push(call),
+                Ok(ready) if self.follows_crash && !ready.tool.spec().read_only => {
+                    results.push(self.announce(failed(&call, UNKNOWN_OUTCOME), Instant::now()));
+                }
                 Ok(ready) => waiting.push_back(ready),
+                // A tool that is out of reach here may not have been where the call began.
+                Err(why) if self.follows_crash => results.push(self.announce(failed(&call, &format!("{UNKNOWN_OUTCOME} ({why})")), Instant::now())),
                 Err(why) => results.push(self.announce(failed(&call, &why), Instant::now())),
             }
         }
         self.run_together(waiting, results).await?;
         for call in plans {
-            if self.run_plan(&call).await? == Flow::Parked {
-                return Ok(Flow::Parked);
-            }
+            match self.run_plan(&call).await? {
+ Flow::Onward => {}
+ stopped => return Ok(stopped),
+}
         }
         Ok(Flow::Onward)
     }

@@ -46,6 +46,8 @@ pub struct Turn {
     pub decisions: Vec<Decision>,
     /// Approvals to ask for when the run parks.
     pub unasked: Vec<Approval>,
+    /// Its last holder may have begun the calls that are open.
+    pub follows_crash: bool,
     conversation: Conversation,
     model: RunModel,
     context: context::Context,
@@ -56,6 +58,8 @@ pub enum Flow {
     Onward,
     /// The run waits for an approval, and its task is to end.
     Parked,
+    /// This node is stopping, and another is to carry the run on.
+    HandedOver,
 }
 
 impl Turn {
@@ -76,7 +80,7 @@ impl Turn {
         }));
         lock(&toolbox.cited).clone_from(&run.outcome.citations);
         let (log, cancel) = (live.log.clone(), live.cancel.clone());
-        let (window, decisions, unasked, context) = Default::default();
+        let (window, decisions, unasked, follows_crash, context) = Default::default();
         Self {
             runs,
             run,
@@ -85,9 +89,7 @@ impl Turn {
             toolbox,
             window,
             decisions,
-            unasked,
-            conversation,
-            model,
+            unasked, follows_crash, conversation, model,
             context,
         }
     }
@@ -100,8 +102,18 @@ impl Turn {
         cancel.run_until_cancelled(self.prepare_context()).await.transpose()?;
         loop {
             let open = prompt::open_calls(&self.window.messages);
-            if !open.is_empty() && self.call_tools(open).await? == Flow::Parked {
-                return Ok(Flow::Parked);
+            if !open.is_empty() {
+                if !self.follows_crash && self.is_to_leave() {
+                    return Ok(Flow::HandedOver);
+                }
+                match self.call_tools(open).await? {
+                    Flow::Onward => {}
+                    stopped => return Ok(stopped),
+                }
+            }
+            self.follows_crash = false;
+            if self.is_to_leave() {
+                return Ok(Flow::HandedOver);
             }
             let this_turn = prompt::turns(&self.window.messages).last().unwrap_or_default();
             let rounds = this_turn.iter().filter(|message| message.role == Role::Assistant).count();
@@ -152,6 +164,10 @@ impl Turn {
             }
             return self.finish(status, message, finish).await;
         }
+    }
+
+    pub(crate) fn is_to_leave(&self) -> bool {
+        self.runs.hand_over.is_cancelled() && !self.cancel.is_cancelled()
     }
 
     async fn load_window(&mut self) -> Result<()> {
@@ -304,7 +320,8 @@ impl Turn {
         Ok(())
     }
 
-    async fn store(&self, step: Step<'_>) -> Result<()> {
+    async fn store(&mut self, step: Step<'_>) -> Result<()> {
+        self.run.outcome.committed_under = self.run.fence;
         let lost =
             || Problem::new(409, "run_lost", "the run was deleted or taken over; start a new one");
         self.runs.store.commit_step(&self.run, step).await?.then_some(()).ok_or_else(lost)

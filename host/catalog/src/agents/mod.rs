@@ -70,7 +70,7 @@ impl Catalog {
         source: AgentSource,
     ) -> Result<Arc<Agent>> {
         let agent = Agent::parse(name, file, source)?;
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let agents = self.server.load().agents.clone();
         check_not_a_file(&agents, name, source)?;
         for wanted in agent.names() {
@@ -91,7 +91,7 @@ impl Catalog {
 
     /// A bundled agent of the same name comes back.
     pub async fn delete_agent(&self, actor: &Actor, name: &str, source: AgentSource) -> Result<()> {
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let agents = self.server.load().agents.clone();
         check_not_a_file(&agents, name, source)?;
         if agents.get(name).is_some_and(|agent| agent.source == AgentSource::Bundle) {

@@ -62,6 +62,10 @@ impl std::fmt::Debug for FileText {
 #[serde(default, deny_unknown_fields)]
 pub struct Runs {
     pub max_concurrent: NonZeroU32,
+    /// Runs, chat completions and embedding requests together. No limit by default.
+    pub per_user_per_minute: Option<NonZeroU32>,
+    /// How long after its node dies that a run is taken over.
+    pub lease_seconds: Seconds,
     /// How long a run waits for a place before it gets 429.
     pub queue_seconds: Seconds,
     /// Rounds of tool calls, after which the model must answer, unless its agent says otherwise.
@@ -83,6 +87,8 @@ impl Default for Runs {
     fn default() -> Self {
         Self {
             max_concurrent: NonZeroU32::new(1024).unwrap(),
+            per_user_per_minute: None,
+            lease_seconds: Seconds::new(10),
             queue_seconds: Seconds::new(5),
             max_iterations: NonZeroU16::new(10).unwrap(),
             stream_reasoning: true,

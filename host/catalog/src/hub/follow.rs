@@ -47,7 +47,7 @@ impl Worker for Catalog {
 impl Catalog {
     pub(super) async fn follow_listing(&self, listing: &Listing, job: Option<&Job>) -> Result<()> {
         let installers = {
-            let _changing = self.changing.lock().await;
+            let _changing = self.changing().await?;
             self.store.installers_of(listing).await?
         };
         for (done, installer) in installers.iter().enumerate() {
@@ -61,7 +61,7 @@ impl Catalog {
 
     async fn follow_copy(&self, listing: &Listing, installer: &Owner) -> Result<()> {
         // Read again, under the lock, so that a slow job cannot undo a takedown that overtook it.
-        let publishing = self.publishing.lock().await;
+        let publishing = self.publishing().await?;
         let Some(listing) = &self.store.listing(&listing.publisher, &listing.name).await? else {
             return Ok(());
         };
@@ -109,7 +109,7 @@ impl Catalog {
         installer: &Owner,
         change: impl FnOnce(&mut InstallState),
     ) -> Result<()> {
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let shelf = self.shelf(installer).await?;
         let copy = shelf.plugins.get(&listing.name).filter(|it| listing.has_copy_in(&it.install));
         let Some(plugin) = copy else { return Ok(()) };

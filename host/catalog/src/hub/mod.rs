@@ -72,7 +72,7 @@ impl Catalog {
         let Some(change) = change else { return Ok(published) };
 
         // Read only now, as the pack may have been changed during a rehearsal.
-        let _publishing = self.publishing.lock().await;
+        let _publishing = self.publishing().await?;
         let before = self.store.listing(&publisher, &name).await?;
         let taken_down = before.as_ref().and_then(|before| before.taken_down.clone());
         let before = before.filter(|before| before.latest.is_some());
@@ -206,7 +206,7 @@ impl Catalog {
         name: &str,
         change: ListingChange,
     ) -> Result<Listing> {
-        let publishing = self.publishing.lock().await;
+        let publishing = self.publishing().await?;
         let moderating = change.taken_down.is_some();
         let mut listing = match &change {
             // Whatever its publisher has since done to hide it.
@@ -244,7 +244,7 @@ impl Catalog {
         publisher: &Owner,
         name: &str,
     ) -> Result<()> {
-        let _publishing = self.publishing.lock().await;
+        let _publishing = self.publishing().await?;
         let listing = Listing {
             latest: None,
             public: false,

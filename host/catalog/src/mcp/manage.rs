@@ -49,7 +49,7 @@ impl Catalog {
         mut spec: McpSpec,
     ) -> Result<Arc<McpServer>> {
         check_name("MCP server", name)?;
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let shelf = self.shelf(owner).await?;
         check_not_in_file(&shelf, name)?;
         match shelf.mcp.get(name) {
@@ -88,7 +88,7 @@ impl Catalog {
     }
 
     pub async fn delete_mcp_server(&self, actor: &Actor, owner: &Owner, name: &str) -> Result<()> {
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let shelf = self.shelf(owner).await?;
         check_not_in_file(&shelf, name)?;
         if !shelf.mcp.contains_key(name) {

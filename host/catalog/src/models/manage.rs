@@ -39,7 +39,7 @@ impl Catalog {
         name: &str,
         change: impl FnOnce(Option<ModelSpec>) -> Result<ModelSpec>,
     ) -> Result<Arc<ModelEntry>> {
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let view = self.view(owner).await?;
         let shelf = &view.own;
         check_not_in_file(shelf, name)?;
@@ -114,7 +114,7 @@ impl Catalog {
     }
 
     pub async fn delete_model(&self, actor: &Actor, owner: &Owner, name: &str) -> Result<()> {
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let shelf = self.shelf(owner).await?;
         check_not_in_file(&shelf, name)?;
         let Some(entry) = shelf.models.find(name) else {

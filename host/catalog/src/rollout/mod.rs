@@ -136,7 +136,7 @@ impl Catalog {
         digest: &Digest,
         failed: Option<String>,
     ) -> Result<()> {
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let shelf = self.shelf(owner).await?;
         let still_on_trial = |it: &&Arc<Plugin>| {
             it.install.digest.as_ref() == Some(digest) && it.install.state.trial.is_some()
@@ -156,7 +156,7 @@ impl Catalog {
 
     /// Serves the previous build again. A file stays rolled back until it changes.
     pub async fn roll_back(&self, actor: &Actor, owner: &Owner, name: &str) -> Result<Plugin> {
-        let _changing = self.changing.lock().await;
+        let _changing = self.changing().await?;
         let shelf = self.shelf(owner).await?;
         let plugin = shelf.plugins.get(name).ok_or_else(|| no_such_plugin(name))?;
         self.revert(actor, &shelf, plugin, "by request").await

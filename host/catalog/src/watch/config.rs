@@ -25,11 +25,18 @@ pub struct Start {
     last_good: Option<Arc<Config>>,
 }
 
+/// The latest settings that were applied, on any node.
+pub async fn stored(store: &Store, environment: &Environment) -> Result<Option<Arc<Config>>> {
+    let Some(stored) = store.documents::<FileText>(&Owner::server()).await?.pop() else { return Ok(None) };
+    let parsed = Config::parse(&stored.body.0, environment);
+    Ok(parsed.inspect_err(|fault| tracing::error!("the stored settings cannot be used here: {fault}")).ok().map(Arc::new))
+}
+
 pub async fn at_start(store: &Store, data: &Path, environment: &Environment) -> Result<Start> {
-    let stored = store.documents::<FileText>(&Owner::server()).await?.pop();
-    let stored = stored.filter(|stored| !stored.body.0.trim().is_empty());
-    let last_good =
-        stored.and_then(|stored| Config::parse(&stored.body.0, environment).ok()).map(Arc::new);
+    let last_good = stored(store, environment).await?.filter(|config| !config.text.0.trim().is_empty());
+    if store.is_shared() && !crate::cluster::has_files(data).await {
+        return Ok(Start { config: last_good.clone().unwrap_or_default(), last_good });
+    }
     let config = match read(data).await.and_then(|text| Config::parse(&text, environment)) {
         Ok(config) => Arc::new(config),
         Err(fault) => last_good.clone().ok_or_else(|| Problem::invalid(fault))?,
@@ -37,10 +44,17 @@ pub async fn at_start(store: &Store, data: &Path, environment: &Environment) -> 
     Ok(Start { config, last_good })
 }
 
-pub async fn apply_at_start(catalog: &Catalog, start: Start) -> Result<()> {
-    let last_good = start.last_good.clone().unwrap_or_default();
-    if last_good.text != start.config.text {
-        catalog.publish(catalog.reconfigured(last_good));
+pub async fn apply_at_start(catalog: &Catalog, start: Start, imports: bool) -> Result<()> {
+    {
+        // Until it is stored, the file has only served to import plugins under.
+        let _changing = catalog.changing().await?;
+        let last_good = stored(&catalog.store, &catalog.environment).await?.unwrap_or_default();
+        if last_good.text != catalog.config().text {
+            catalog.publish(catalog.reconfigured(last_good));
+        }
+    }
+    if !imports {
+        return Ok(());
     }
     let imported = match read(&catalog.data).await {
         Ok(text) => import(catalog, &text).await,
@@ -88,7 +102,7 @@ async fn import(catalog: &Catalog, text: &str) -> Result<(), String> {
     }
     let config = Arc::new(Config::parse(text, &catalog.environment)?);
     catalog.check_folders(&config).await?;
-    let _changing = catalog.changing.lock().await;
+    let _changing = catalog.changing().await.map_err(|problem| format!("{FILE} cannot be stored: {problem}"))?;
     let shelf = catalog.reconfigured(config.clone());
     check_references(&shelf)?;
     let server = Owner::server();

@@ -20,6 +20,8 @@ use tokio::time::{Instant, timeout};
 
 use crate::Catalog;
 
+pub const FOLDERS: [&str; 4] = ["plugins", "skills", "agents", "knowledge"];
+
 /// A save is several events; this lets it finish.
 const QUIET: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
@@ -38,7 +40,7 @@ pub async fn start(catalog: &Arc<Catalog>, start: config::Start) -> Result<()> {
     let watcher =
         watcher.inspect_err(|error| tracing::warn!("files are only polled: {error}")).ok();
 
-    for folder in ["plugins", "skills", "agents", "knowledge"].map(|name| catalog.data.join(name)) {
+    for folder in FOLDERS.map(|name| catalog.data.join(name)) {
         let created = tokio::fs::create_dir_all(&folder).await;
         created.map_err(|error| {
             Problem::invalid(format!("cannot create {}: {error}", folder.display()))
@@ -46,17 +48,22 @@ pub async fn start(catalog: &Arc<Catalog>, start: config::Start) -> Result<()> {
     }
     let mut watcher = rewatch(watcher, &catalog.data).await;
     let mut plugins = plugins::Importer::new(imported);
-    plugins.scan(catalog).await;
-    plugins.settle().await;
-    config::apply_at_start(catalog, start).await?;
-    agents::scan(catalog).await;
+    let imports = catalog.imports_files().await;
+    if imports {
+        plugins.scan(catalog).await;
+        plugins.settle().await;
+        agents::scan(catalog).await;
+    }
+    config::apply_at_start(catalog, start, imports).await?;
 
     let for_config = catalog.clone();
     tokio::spawn(async move {
         loop {
             config_scans.next().await;
-            config::scan(&for_config).await;
+            if for_config.imports_files().await {
+config::scan(&for_config).await;
             agents::scan(&for_config).await;
+}
         }
     });
     let catalog = catalog.clone();
@@ -64,7 +71,9 @@ pub async fn start(catalog: &Arc<Catalog>, start: config::Start) -> Result<()> {
         loop {
             plugin_scans.next().await;
             watcher = rewatch(watcher, &catalog.data).await;
-            plugins.scan(&catalog).await;
+            if catalog.imports_files().await {
+plugins.scan(&catalog).await;
+}
         }
     });
     Ok(())

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use axum::serve::ListenerExt;
 
 use pooka_catalog::config::Environment;
@@ -54,11 +54,6 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let environment = Environment::of_process();
-    if let Some(name) =
-        ["REDIS_URL", "BLOB_URL"].into_iter().find(|name| environment.get(name).is_some())
-    {
-        bail!("this version runs as one node and cannot use {name}; unset it");
-    }
     // Each open stream takes two descriptors, and the usual soft limit is 1,024.
     let most = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
@@ -66,10 +61,10 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     let data = arguments.data.open()?;
     let _lock = data.lock()?;
     let store = data.store(&environment).await?;
-    let alone = environment.get("DATABASE_URL").is_none();
+    
     let needs_keys = has_keys(&store, &environment).await?;
     ensure!(
-        needs_keys || alone,
+        needs_keys || !store.is_shared(),
         "DATABASE_URL rules local mode out; set POOKA_ADMIN_KEY to make the first admin key"
     );
     let mut listeners = Vec::new();
@@ -83,7 +78,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
 
     let cache = arguments.cache.unwrap_or_else(|| data.folder.join("cache"));
     let Node { catalog, models, knowledge, memory, runs } =
-        Node::open(&data, store.clone(), environment, cache, alone).await?;
+        Node::open(&data, store.clone(), environment, cache).await?;
     match catalog.view(&Owner::server()).await?.routes(None, Purpose::Agent) {
         Ok(routes) => tracing::info!("the default model is `{}`", routes[0].entry.name),
         Err(problem) => tracing::warn!("{problem}"),

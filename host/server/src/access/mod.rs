@@ -51,6 +51,10 @@ async fn admit(app: &App, parts: &mut Parts, from_allowed_page: bool) -> Result<
     if parts.uri.path_and_query().is_some_and(|target| target.as_str().contains("%00")) {
         return Err(Problem::invalid("the URL holds a NUL character; remove it"));
     }
+    let is_probe = matches!(parts.uri.path(), "/health" | "/ready");
+    if !is_probe {
+        app.store().check()?;
+    }
     if let Some(ServiceListener(user)) = parts.extensions.get().cloned() {
         // With no key to ask for, any page that a colleague opens could otherwise act for every user.
         if parts.headers.contains_key(header::ORIGIN) && !from_allowed_page {
@@ -63,7 +67,7 @@ async fn admit(app: &App, parts: &mut Parts, from_allowed_page: bool) -> Result<
     let needs_keys = app.needs_keys.load(Ordering::Relaxed) || app.store().has_keys().await?;
     let caller = if needs_keys {
         app.needs_keys.store(true, Ordering::Relaxed);
-        if parts.uri.path() == "/health" {
+        if is_probe {
             return Ok(());
         }
         if browser::is_preflight(parts) {

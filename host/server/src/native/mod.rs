@@ -33,6 +33,7 @@ use crate::access::Caller;
 pub fn serving() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(status::health))
+        .routes(routes!(status::ready))
         .routes(routes!(runs::start_run, runs::list_runs))
         .routes(routes!(runs::get_run))
         .routes(routes!(runs::follow_run))

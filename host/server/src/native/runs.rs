@@ -203,7 +203,10 @@ pub async fn start_run(
             _ => {}
         }
     }
-    Ok(Json(RunInfo::from(app.runs.get(&user, &run.id).await?)).into_response())
+    let run = app.runs.get(&user, &run.id).await?;
+    // This node has stopped serving it, and another will.
+    let status = if run.status.holds_conversation() { StatusCode::ACCEPTED } else { StatusCode::OK };
+    Ok((status, Json(RunInfo::from(run))).into_response())
 }
 
 /// List runs, newest first
@@ -312,7 +315,7 @@ fn event_stream(app: &App, mut events: Follow) -> Response {
             had_events = true;
             yield frame;
         }
-        if !had_events {
+        if !had_events && events.has_read_all() {
             // An EventSource that was left open would otherwise ask again every few seconds.
             yield b"retry: 86400000\n\n".to_vec();
         }

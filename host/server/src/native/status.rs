@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::extract::State;
+use futures::future::OptionFuture;
 use jiff::Timestamp;
+use pooka_core::Problem;
 use pooka_core::model::Usage;
 use pooka_store::usage::HOUR_MILLIS;
 use serde::{Deserialize, Serialize};
@@ -20,6 +22,14 @@ use crate::extract::{Paging, Query, User, bad_cursor, page, time};
 #[derive(Serialize, ToSchema)]
 pub struct Health {
     status: &'static str,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Readiness {
+    /// `ready`, or `degraded` while Redis is down.
+    status: &'static str,
+    /// Whether each store is `up` or `down`.
+    stores: BTreeMap<&'static str, &'static str>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -79,6 +89,25 @@ pub struct AuditRow {
 #[utoipa::path(get, path = "/health", tag = "server", responses((status = 200, body = Health)))]
 pub async fn health() -> Json<Health> {
     Json(Health { status: "healthy" })
+}
+
+/// Say whether this node should be sent requests
+///
+/// 503, with the reason, while the database or the blob store is down or the node is stopping.
+#[utoipa::path(get, path = "/ready", tag = "server", responses((status = 200, body = Readiness)))]
+pub async fn ready(State(app): State<App>) -> ApiResult<Json<Readiness>> {
+    let redis = OptionFuture::from(app.store().redis().map(|redis| redis.is_up()));
+    let (blobs, redis) = tokio::join!(app.catalog.blobs.check(), redis);
+    let needed = [("database", app.store().check().is_ok()), ("blobs", blobs.is_ok())];
+    let all = needed.into_iter().chain(redis.map(|is_up| ("redis", is_up)));
+    let stores: BTreeMap<_, _> = all.map(|(name, is_up)| (name, if is_up { "up" } else { "down" })).collect();
+    let detail = match needed {
+        _ if app.runs.is_draining() => "this node is stopping; use another",
+        [(_, false), _] => "the database is not answering; check it and DATABASE_URL",
+        [_, (_, false)] => "the blob store is not answering; check it and BLOB_URL",
+        _ => return Ok(Json(Readiness { status: if redis == Some(false) { "degraded" } else { "ready" }, stores })),
+    };
+    Err(Problem::new(503, "not_ready", detail).with("stores", serde_json::json!(stores)).into())
 }
 
 /// Say whether `pooka.toml` and the agents' files were applied

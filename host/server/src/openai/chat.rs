@@ -45,7 +45,10 @@ pub async fn complete_chat(
                     from_agent(&app, &user, &name[AGENT_PREFIX.len()..], &mut asked).await?;
                 (Writer::new(name, HashMap::new()), deltas)
             }
-            None => from_model(&app, &user, &mut asked).await?,
+            None => {
+ app.runs.check_rate(&user).await?;
+ from_model(&app, &user, &mut asked).await?
+}
         };
     if asked.stream != Some(true) {
         while let Some(delta) = deltas.next().await {

@@ -50,9 +50,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         None => DataOption::usual()?.join("cache"),
     };
     let environment = Environment::of_process();
-    let alone = environment.get("DATABASE_URL").is_none();
+    
     let node =
-        Node::open(&data, data.store(&environment).await?, environment, cache, alone).await?;
+        Node::open(&data, data.store(&environment).await?, environment, cache).await?;
     let rows = match arguments.command {
         Command::Retrieval(arguments) => retrieval::run(&node, arguments).await?,
         Command::Memory(arguments) => memory::run(&node, arguments).await?,
