@@ -3,6 +3,7 @@
 
 mod access;
 mod agents;
+mod ai_chat;
 mod approvals;
 mod authoring;
 mod backup;
@@ -10,12 +11,15 @@ mod capabilities;
 mod cli;
 mod commands;
 mod conversations;
+mod fairy;
 mod file_tools;
 mod files;
 mod foreign;
+mod game_master;
 mod gateway;
 mod hub;
 mod knowledge;
+mod listeners;
 mod mcp;
 mod memory;
 mod models;

@@ -99,15 +99,16 @@ impl Shelf {
 
 impl Catalog {
     pub(crate) async fn read_shelf(&self, owner: &Owner) -> Result<Shelf> {
-        self.shelf_of(owner, self.store.installs(owner).await?).await
+        self.filled(Shelf::empty(owner.clone(), self.config()), self.store.installs(owner).await?)
+            .await
     }
 
-    pub(crate) async fn shelf_of(
+    pub(crate) async fn filled(
         &self,
-        owner: &Owner,
+        mut shelf: Shelf,
         installs: Vec<(Install, Option<Description>)>,
     ) -> Result<Shelf> {
-        let mut shelf = Shelf::empty(owner.clone(), self.config());
+        let owner = &shelf.owner.clone();
         for (install, description) in installs {
             let build =
                 install.digest.clone().zip(description).map(|(it, about)| Build::new(it, about));

@@ -89,6 +89,8 @@ impl Knowledge {
             self.store.delete_collection(&collection).await?;
             self.indexes.forget(collection.id);
         }
+        // Again, for the jobs that this has caused, which hold the bases' names.
+        self.store.erase_user(user).await?;
         self.sweep().await?;
         Ok(self.store.scrub().await?)
     }

@@ -236,7 +236,12 @@ impl Store {
             "CREATE INDEX CONCURRENTLY IF NOT EXISTS vectors_{id} ON vectors
              USING hnsw ((embedding::halfvec({dimensions})) halfvec_ip_ops) WHERE collection = {id}"
         );
-        self.writer.execute(sqlx::AssertSqlSafe(create)).await?;
+        // A graph that outgrows this is built many times slower. The connection is not pooled again.
+        let mut connection = self.writer.acquire().await?.detach();
+        connection
+            .execute("SET maintenance_work_mem = '512MB'; SET max_parallel_maintenance_workers = 0")
+            .await?;
+        connection.execute(sqlx::AssertSqlSafe(create)).await?;
         Ok(self.writer.execute("ANALYZE vectors").await.map(drop)?)
     }
 

@@ -9,17 +9,16 @@ use pooka_store::Store;
 use pooka_store::runs::{Lease, Run, Step};
 
 use crate::log::EventLog;
-use crate::prompt;
+use crate::tools::RUN_PLAN;
 use crate::turn::result_event;
-
-const UNKNOWN_OUTCOME: &str = "the server stopped during this call, so its outcome is unknown; \
-                               check before repeating anything that changes things";
+use crate::{memory, planner, prompt};
 
 /// Marks a running run as interrupted, with a result for each call that it left open, and gives the
 /// events that this adds. `None` when the run has ended or changed hands meanwhile.
 pub async fn interrupt(store: &Store, run: &Run, lease: Lease) -> Result<Option<Vec<Entry>>> {
     let Some(current) = store.run(&run.owner, &run.id).await? else { return Ok(None) };
-    if current.status != RunStatus::Running
+    if !current.status.holds_conversation()
+        || current.status != run.status
         || current.lease.node != run.lease.node && current.lease.node != lease.node
     {
         return Ok(None);
@@ -27,9 +26,15 @@ pub async fn interrupt(store: &Store, run: &Run, lease: Lease) -> Result<Option<
     let Some(mut run) = store.claim_run(&current, lease).await? else { return Ok(None) };
     let messages: Vec<_> =
         store.messages_of(&run).await?.into_iter().map(|it| Arc::new(it.message)).collect();
+    let report = planner::cut_off_report(&EventLog::new(store.entries(&run).await?, run.fence));
     let results: Vec<_> = prompt::open_calls(&messages)
         .iter()
-        .map(|call| prompt::failed(call, UNKNOWN_OUTCOME))
+        .map(|call| {
+            prompt::failed(
+                call,
+                if call.name == RUN_PLAN { &report } else { prompt::UNKNOWN_OUTCOME },
+            )
+        })
         .collect();
 
     let log = EventLog::new(Vec::new(), run.fence);
@@ -40,8 +45,19 @@ pub async fn interrupt(store: &Store, run: &Run, lease: Lease) -> Result<Option<
     run.outcome.approvals.clear();
     run.finished_at = Some(now_millis());
     run.outcome.error = Some(interrupted(&run));
-    let step =
-        Step { messages: &messages, entries: &entries[..entries.len() - 1], ..Step::default() };
+    let jobs = run.plan.memory.then(|| memory::extraction(&run.owner));
+    let step = Step {
+        messages: &messages,
+        entries: &entries[..entries.len() - 1],
+        jobs: jobs.as_slice(),
+        window_start: None,
+    };
+    // Nobody could be asked for their approvals any more.
+    for task in store.holding_runs(&run.owner, None).await? {
+        if task.status == RunStatus::Waiting && task.parent_id.as_ref() == Some(&run.id) {
+            Box::pin(interrupt(store, &task, run.lease.clone())).await?;
+        }
+    }
     Ok(store.commit_step(&run, step).await?.then_some(entries))
 }
 

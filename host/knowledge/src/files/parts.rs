@@ -145,7 +145,7 @@ impl Knowledge {
         if let Some(file_id) = &upload.file_id {
             return self.file(user, file_id).await;
         }
-        let joined = self.join_parts(user, &upload).await;
+        let joined = self.join_parts(user, &upload, file_id).await;
         if let Ok(file) = &joined {
             if self.store.finish_upload(user, id, file, self.expiry()).await? {
                 return joined;
@@ -159,7 +159,7 @@ impl Knowledge {
         }
     }
 
-    async fn join_parts(&self, user: &Owner, upload: &Upload) -> Result<File> {
+    async fn join_parts(&self, user: &Owner, upload: &Upload, id: String) -> Result<File> {
         let missing = upload.missing();
         if let Some(first) = missing.first() {
             let detail = format!(
@@ -184,13 +184,7 @@ impl Knowledge {
             );
             return Err(Problem::new(422, "checksum_mismatch", detail));
         }
-        Ok(File {
-            id: new_id("file"),
-            name: upload.name.clone(),
-            blob,
-            md5,
-            created_at: now_millis(),
-        })
+        Ok(File { id, name: upload.name.clone(), blob, md5, created_at: now_millis() })
     }
 
     fn expiry(&self) -> i64 {

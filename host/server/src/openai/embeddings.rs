@@ -71,6 +71,7 @@ pub async fn create_embeddings(
 ) -> ApiResult<Json<Embeddings>> {
     let asked: Asked = read(&app, request).await?;
     let view = app.catalog.view(&caller.acting_for(asked.user_id.as_ref())?).await?;
+    app.runs.check_rate(&view.user).await?;
     let model = app.models.route(&view, asked.model.as_deref(), Purpose::Embedding)?;
     let inputs = match asked.input {
         Input::One(text) => vec![text],

@@ -43,7 +43,7 @@ pub const TABLES: &[&str] = &[
 ];
 
 /// Running nodes coordinate through these, and they hold nothing that lasts.
-pub const SKIPPED_TABLES: &[&str] = &["run_signals", "catalog_clock", "shelf_versions"];
+pub const SKIPPED_TABLES: &[&str] = &["nodes", "run_signals", "catalog_clock", "shelf_versions"];
 
 pub(super) type Query = sqlx::query::Query<'static, Any, AnyArguments>;
 

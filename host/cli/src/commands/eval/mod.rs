@@ -49,10 +49,12 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         Some(cache) => cache,
         None => DataOption::usual()?.join("cache"),
     };
-    let environment = Environment::of_process();
-    let alone = environment.get("DATABASE_URL").is_none();
-    let node =
-        Node::open(&data, data.store(&environment).await?, environment, cache, alone).await?;
+    // A temporary folder must not join a cluster whose variables happen to be set.
+    let stores: &[_] =
+        if arguments.data.is_some() { &[] } else { &["DATABASE_URL", "REDIS_URL", "BLOB_URL"] };
+    let environment = Environment::of_process().without(stores);
+
+    let node = Node::open(&data, data.store(&environment).await?, environment, cache).await?;
     let rows = match arguments.command {
         Command::Retrieval(arguments) => retrieval::run(&node, arguments).await?,
         Command::Memory(arguments) => memory::run(&node, arguments).await?,
