@@ -9,6 +9,7 @@ mod authoring;
 mod backup;
 mod capabilities;
 mod cli;
+mod cluster;
 mod commands;
 mod conversations;
 mod fairy;

@@ -152,7 +152,7 @@ async fn the_proxy_variables_apply_to_an_admins_models_and_not_to_a_users() {
 
 #[tokio::test]
 async fn tokens_are_recorded_by_user_and_model() {
-    let app = App::start().await;
+    let app = App::builder().config("memory.titles = false").start().await;
     app.model.always(|_| say("Hello."));
     for user in ["ada", "ada", "bo"] {
         app.run(json!({"message": "hi", "user_id": user})).await.answer();

@@ -289,7 +289,7 @@ async fn signed_reasoning_goes_back_to_its_own_model_only_and_a_conversation_cha
 
 #[tokio::test]
 async fn a_short_window_is_cut_between_turns() {
-    let app = App::builder().config("runs.history_messages = 6").start().await;
+    let app = App::builder().config("memory.window_messages = 2").start().await;
     app.model.always(|request| match request.roles().last().unwrap().as_str() {
         "user" => call("calculator", json!({"expression": "1"})),
         _ => say("1"),
@@ -332,7 +332,7 @@ async fn a_turn_that_the_model_refused_does_not_break_the_turns_after_it() {
             ending
         );
     }
-    assert_eq!(app.model.last().roles().join(" "), "system user assistant user assistant user");
+    assert_eq!(app.model.last().texts()[1..], ["two", "Fine.", "three"]);
 }
 
 #[tokio::test]

@@ -177,6 +177,20 @@ impl Builder {
         self
     }
 
+    pub fn envs(mut self, variables: &[(String, String)]) -> Self {
+        self.environment.extend_from_slice(variables);
+        self
+    }
+
+    /// Keeps it on SQLite when the suite runs on a cluster, for a test of what only one machine does.
+    pub fn alone(self) -> Self {
+        self.env("DATABASE_URL", "")
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.environment.iter().rfind(|(known, _)| known == name).map(|(_, value)| value.clone())
+    }
+
     pub fn arguments(mut self, arguments: &[&str]) -> Self {
         self.arguments.extend(arguments.iter().map(|argument| argument.to_string()));
         self
@@ -203,7 +217,11 @@ impl Builder {
         failed(self.command().args(["serve", "--listen", listen]).output().await.unwrap())
     }
 
-    pub async fn start(self) -> App {
+    pub async fn start(mut self) -> App {
+        if super::cluster::is_wanted() && self.variable("DATABASE_URL").is_none() {
+            let key = self.variable("POOKA_ADMIN_KEY").unwrap_or(super::cluster::ADMIN_KEY.into());
+            self = self.envs(&super::cluster::environment().await.unwrap()).env("POOKA_ADMIN_KEY", &key).env("POOKA_KEY", &key);
+        }
         let mut command = self.command();
         command
             .args(["serve", "--listen", "127.0.0.1:0"])
@@ -230,7 +248,7 @@ impl Builder {
                 kept.lock().unwrap().extend([&line, "\n"]);
             }
         });
-        App { api: Api { url, key: None }, model: self.model.clone(), setup: self, process, log }
+        App { api: Api { url, key: self.variable("POOKA_KEY") }, model: self.model.clone(), setup: self, process, log }
     }
 }
 

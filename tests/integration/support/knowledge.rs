@@ -13,6 +13,7 @@ use super::{Api, App, Gate, Script, Upstream, Value, column, eventually, json};
 const ADMIN_KEY: &str = "an-admin-key-for-tests";
 
 /// Makes two tests of each function that takes a [`Setup`].
+#[allow(unused_macros, reason = "the benchmark shares this module")]
 macro_rules! on_both_databases {
     ($($name:ident),* $(,)?) => {$(
         mod $name {

@@ -253,7 +253,8 @@ impl Received {
             ("Write a summary", Chore::Summary),
             ("Keep a memory", Chore::Facts),
         ];
-        let system = self.body["messages"][0]["content"].as_str()?;
+        let (own, first) = (&self.body["system"], &self.body["messages"][0]["content"]);
+        let system = own.as_str().or(own[0]["text"].as_str()).or(first.as_str())?;
         openings
             .into_iter()
             .find(|(opening, _)| system.starts_with(opening))

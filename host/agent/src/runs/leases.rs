@@ -63,12 +63,10 @@ impl Runs {
     pub(super) async fn heed_other_nodes(self: Arc<Self>) {
         let mut unreachable_at = None;
         while self.stop.run_until_cancelled(tokio::time::sleep(TICK)).await.is_some() {
+            // After an outage every lease has lapsed, and live nodes get time to renew theirs.
+            let is_settled = unreachable_at.is_none_or(|at: Instant| at.elapsed() > self.lease_length() / 2);
             let heeding = async {
-                self.store.check()?;
                 self.heed_signals().await?;
-                // After an outage every lease has lapsed, and live nodes get time to renew theirs.
-                let is_settled =
-                    unreachable_at.is_none_or(|at: Instant| at.elapsed() > self.lease_length() / 2);
                 self.take_lapsed(if is_settled { now_millis() } else { 1 }).await
             };
             if self.store.check().is_err() || heeding.await.is_err() {
