@@ -56,6 +56,7 @@ impl Server {
             router
                 .route("/openapi.json", document)
                 .route("/mcp", routing::any(mcp::serve))
+                .merge(pooka_console::routes())
                 .merge(compat::routes()),
         )
     }

@@ -63,7 +63,8 @@ async fn admit(app: &App, parts: &mut Parts, from_allowed_page: bool) -> Result<
     let needs_keys = app.needs_keys.load(Ordering::Relaxed) || app.store().has_keys().await?;
     let caller = if needs_keys {
         app.needs_keys.store(true, Ordering::Relaxed);
-        if parts.uri.path() == "/health" {
+        let path = parts.uri.path();
+        if path == "/health" || pooka_console::is_public(&parts.method, path, &parts.headers) {
             return Ok(());
         }
         if browser::is_preflight(parts) {

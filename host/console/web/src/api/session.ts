@@ -1,0 +1,24 @@
+import { computed, shallowRef } from 'vue'
+import { api, body, type Schemas } from './client'
+import { forgetKey, keepKey } from './key'
+
+export const identity = shallowRef<Schemas['Identity']>()
+export const isAdmin = computed(() => identity.value?.kind === 'admin')
+export const ownName = computed(() => `${identity.value?.namespace}/${identity.value?.user}`)
+
+export async function identify() {
+  identity.value = await body(api.GET('/v1/me'))
+  return identity.value
+}
+
+/** Signing in or out loads the page anew, so that nothing of the last user's stays in memory. */
+export async function signIn(key: string, remember: boolean) {
+  await api.GET('/v1/me', { headers: { authorization: `Bearer ${key}` } })
+  keepKey(key, remember)
+  location.reload()
+}
+
+export function signOut() {
+  forgetKey()
+  location.assign(import.meta.env.BASE_URL)
+}

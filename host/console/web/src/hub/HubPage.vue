@@ -1,0 +1,102 @@
+<script setup lang="ts">
+import { Upload } from '@lucide/vue'
+import { computed, ref } from 'vue'
+import { api, body, path } from '../api/client'
+import { t } from '../i18n'
+import { usePages } from '../state/useLoad'
+import LoadState from '../ui/LoadState.vue'
+import PageFrame from '../ui/PageFrame.vue'
+import { KINDS } from './kinds'
+import PublishForm from './PublishForm.vue'
+
+const words = ref('')
+const tag = ref<string>()
+const mine = ref(false)
+const publishing = ref(false)
+const packs = usePages(
+  (after) =>
+    body(
+      api.GET('/v1/hub', {
+        params: { query: { q: words.value, tag: tag.value, mine: mine.value, limit: 60, after } },
+      }),
+    ),
+  (page) => page.packs,
+)
+const tags = computed(() =>
+  [...new Set([tag.value ?? [], ...(packs.value ?? []).map((pack) => pack.tags)].flat())].slice(0, 24).sort(),
+)
+</script>
+
+<template>
+  <PageFrame :title="t('Skill Hub')" :about="t('Skills and tools that people on this server have shared.')">
+    <template #actions>
+      <RouterLink to="/settings/plugins" class="button">{{ t('Installed') }}</RouterLink>
+      <button class="primary" @click="publishing = true">
+        <Upload />
+        {{ t('Publish') }}
+      </button>
+    </template>
+    <div class="row wrap">
+      <input
+        v-model="words"
+        type="search"
+        class="grow"
+        :placeholder="t('Search packs')"
+        :aria-label="t('Search packs')"
+      />
+      <label class="check">
+        <input v-model="mine" type="checkbox" />
+        {{ t('Only mine') }}
+      </label>
+    </div>
+    <div v-if="tags.length" class="row wrap">
+      <button
+        v-for="name in tags"
+        :key="name"
+        class="chip"
+        :aria-pressed="tag === name"
+        @click="tag = tag === name ? undefined : name"
+      >
+        {{ name }}
+      </button>
+    </div>
+    <LoadState
+      v-slot="{ value }"
+      :of="packs"
+      :empty="
+        words || tag
+          ? t('Nothing matches. Try other words.')
+          : t('Nothing is published here yet. Publish a SKILL.md to begin.')
+      "
+    >
+      <div class="cards">
+        <RouterLink
+          v-for="pack in value"
+          :key="`${pack.publisher}/${pack.name}`"
+          :to="path`/hub/${pack.publisher}/${pack.name}`"
+          class="card stack tight"
+        >
+          <div class="row">
+            <strong class="grow clip">{{ pack.name }}</strong>
+            <span v-if="pack.visibility === 'private'" class="badge">{{ t('Private') }}</span>
+            <span class="badge">{{ t(KINDS[pack.kind]) }}</span>
+          </div>
+          <p class="muted">{{ pack.description }}</p>
+          <small class="clip">{{ [pack.publisher, ...pack.tags].join(' · ') }}</small>
+        </RouterLink>
+      </div>
+    </LoadState>
+    <PublishForm v-if="publishing" @close="publishing = false" />
+  </PageFrame>
+</template>
+
+<style scoped>
+.card p {
+  display: -webkit-box;
+  margin-bottom: auto;
+  overflow: hidden;
+  font-size: 0.875rem;
+  -webkit-box-orient: vertical;
+  -webkit-line-clamp: 3;
+}
+</style>

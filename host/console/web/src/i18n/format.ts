@@ -1,0 +1,17 @@
+import { language } from '.'
+
+export const count = (value: number) => value.toLocaleString(language.value)
+
+export const dateTime = (time: string | number) =>
+  new Date(time).toLocaleString(language.value, { dateStyle: 'medium', timeStyle: 'short' })
+
+export const duration = (milliseconds: number) =>
+  milliseconds < 1000 ? `${Math.round(milliseconds)} ms` : `${(milliseconds / 1000).toFixed(1)} s`
+
+export function size(bytes: number) {
+  const power = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10))
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${['B', 'KiB', 'MiB', 'GiB'][power]}`
+}
+
+/** The server's details begin in lower case, to read well after "error:". */
+export const sentence = (text: string) => text.charAt(0).toUpperCase() + text.slice(1)

@@ -1,0 +1,69 @@
+<script setup lang="ts">
+import { Download, Pencil, Plus, Trash2 } from '@lucide/vue'
+import { shallowRef } from 'vue'
+import { api, body, type Schemas } from '../api/client'
+import { download } from '../api/transfer'
+import { t } from '../i18n'
+import { dateTime } from '../i18n/format'
+import { confirm } from '../state/confirm'
+import { useAction } from '../state/useAction'
+import { usePages } from '../state/useLoad'
+import ErrorNote from '../ui/ErrorNote.vue'
+import IconButton from '../ui/IconButton.vue'
+import LoadState from '../ui/LoadState.vue'
+import PageFrame from '../ui/PageFrame.vue'
+import { CATEGORIES } from './categories'
+import FactForm from './FactForm.vue'
+
+const facts = usePages(
+  (after) => body(api.GET('/v1/memory/facts', { params: { query: { after } } })),
+  (page) => page.facts,
+)
+const edited = shallowRef<Partial<Schemas['FactInfo']>>()
+const action = useAction()
+
+function saved() {
+  edited.value = undefined
+  void facts.reload()
+}
+
+async function forget({ id, content }: Schemas['FactInfo']) {
+  if (!(await confirm(t('“{name}” will be deleted for good.', { name: content }), t('Delete')))) return
+  await api.DELETE('/v1/memory/facts/{id}', { params: { path: { id } } })
+  await facts.reload()
+}
+</script>
+
+<template>
+  <PageFrame :title="t('Memory')" :about="t('What Pooka remembers about you from one chat to the next.')">
+    <template #actions>
+      <IconButton
+        :icon="Download"
+        :label="t('Export')"
+        @click="action.run(() => download('/v1/memory/export'))"
+      />
+      <button class="primary" @click="edited = {}">
+        <Plus />
+        {{ t('Add a fact') }}
+      </button>
+    </template>
+    <ErrorNote :error="action.error" />
+    <LoadState
+      v-slot="{ value }"
+      :of="facts"
+      :empty="t('Nothing is remembered yet. Mention something lasting in a chat, or add a fact.')"
+    >
+      <ul class="list">
+        <li v-for="fact in value" :key="fact.id" class="row">
+          <div class="grow">
+            <p>{{ fact.content }}</p>
+            <small>{{ t(CATEGORIES[fact.category]) }} · {{ dateTime(fact.updated_at) }}</small>
+          </div>
+          <IconButton :icon="Pencil" :label="t('Correct')" @click="edited = fact" />
+          <IconButton :icon="Trash2" :label="t('Delete')" @click="action.run(() => forget(fact))" />
+        </li>
+      </ul>
+    </LoadState>
+    <FactForm v-if="edited" :fact="edited" @saved="saved" @close="edited = undefined" />
+  </PageFrame>
+</template>

@@ -1,0 +1,60 @@
+<script setup lang="ts">
+import { Trash2 } from '@lucide/vue'
+import { t } from '../i18n'
+import IconButton from '../ui/IconButton.vue'
+import { permissionsOf, reachWords, secretWords, workspaceWords, type GrantDraft } from './grants'
+
+const draft = defineModel<GrantDraft>({ required: true })
+const isStored = (name: string) =>
+  draft.value.storedSecrets.includes(name) && draft.value.secrets[name] !== null
+</script>
+
+<template>
+  <p class="muted">
+    {{
+      permissionsOf(draft.requests, {}).length
+        ? t('It can do only what you allow here.')
+        : t('It asks for no access to the network, your files or your secrets.')
+    }}
+  </p>
+  <label v-for="it in draft.origins" :key="it.origin" class="check">
+    <input v-model="it.allowed" type="checkbox" />
+    {{ reachWords(it.origin) }}
+  </label>
+  <label v-if="draft.requests.workspace !== 'none'" class="check">
+    <input v-model="draft.workspace" type="checkbox" />
+    {{ workspaceWords(draft.requests) }}
+  </label>
+  <label v-if="draft.requests.key_value" class="check">
+    <input v-model="draft.keyValue" type="checkbox" />
+    {{ t('Keep its own data between calls') }}
+  </label>
+  <label v-if="draft.otherOrigins !== undefined">
+    {{ t('Connect to other addresses that you name') }}
+    <input v-model="draft.otherOrigins" placeholder="https://api.example.com" />
+  </label>
+  <label v-for="secret in draft.requests.secrets" :key="secret.name">
+    {{ secretWords(secret) }}
+    <span class="row">
+      <input
+        v-model="draft.secrets[secret.name]"
+        class="grow"
+        type="password"
+        autocomplete="new-password"
+        :placeholder="isStored(secret.name) ? t('Set. Type to replace it.') : t('Not set')"
+      />
+      <IconButton
+        v-if="isStored(secret.name)"
+        :icon="Trash2"
+        :label="t('Remove {name}', { name: secret.name })"
+        @click="draft.secrets[secret.name] = null"
+      />
+    </span>
+    <small>{{ secret.description }}</small>
+  </label>
+  <label v-for="setting in draft.requests.settings" :key="setting.name">
+    {{ setting.name }}
+    <input v-model="draft.settings[setting.name]" :placeholder="setting.default ?? ''" />
+    <small>{{ setting.description }}</small>
+  </label>
+</template>

@@ -1,0 +1,36 @@
+<script setup lang="ts">
+import { ref } from 'vue'
+import type { Schemas } from '../api/client'
+import { t } from '../i18n'
+import { useAction } from '../state/useAction'
+import ErrorNote from '../ui/ErrorNote.vue'
+import GrantFields from './GrantFields.vue'
+import { changeOf, draftOf, permissionsOf } from './grants'
+
+const props = defineProps<{
+  requests: Schemas['Requests']
+  grants: Schemas['Grants']
+  save: (grants: Schemas['Grants']) => Promise<unknown>
+}>()
+const draft = ref(draftOf(props.requests, props.grants))
+const saved = ref(false)
+const action = useAction()
+
+async function submit() {
+  await props.save(changeOf(draft.value))
+  draft.value = draftOf(props.requests, props.grants)
+  saved.value = true
+}
+</script>
+
+<template>
+  <h2>{{ t('Permissions') }}</h2>
+  <form class="card stack" @submit.prevent="action.run(submit)" @input="saved = false">
+    <GrantFields v-model="draft" />
+    <ErrorNote :error="action.error" />
+    <div v-if="permissionsOf(requests, grants).length || requests.settings.length" class="row">
+      <button :disabled="action.busy">{{ t('Save') }}</button>
+      <small role="status">{{ saved ? t('Saved') : '' }}</small>
+    </div>
+  </form>
+</template>

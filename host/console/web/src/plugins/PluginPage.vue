@@ -1,0 +1,113 @@
+<script setup lang="ts">
+import { computed, ref } from 'vue'
+import { useRouter } from 'vue-router'
+import { api, body, path, type Schemas } from '../api/client'
+import { isAdmin } from '../api/session'
+import { t } from '../i18n'
+import { confirm } from '../state/confirm'
+import { useAction } from '../state/useAction'
+import { useLoad } from '../state/useLoad'
+import { usePolling } from '../state/usePolling'
+import ErrorNote from '../ui/ErrorNote.vue'
+import LoadState from '../ui/LoadState.vue'
+import PageFrame from '../ui/PageFrame.vue'
+import StatusBadge from '../ui/StatusBadge.vue'
+import CanaryState from './CanaryState.vue'
+import GrantForm from './GrantForm.vue'
+import PluginLog from './PluginLog.vue'
+import RehearsalReport from './RehearsalReport.vue'
+import SwapForm from './SwapForm.vue'
+import ToolList from './ToolList.vue'
+
+const props = defineProps<{ name: string; scope: Schemas['Scope'] }>()
+const params = { path: { name: props.name }, query: { scope: props.scope } }
+const router = useRouter()
+const action = useAction()
+const swapping = ref(false)
+const plugin = useLoad(() => body(api.GET('/v1/plugins/{name}', { params })))
+const tools = useLoad(async () =>
+  (await body(api.GET('/v1/tools'))).tools.filter((tool) => tool.plugin === props.name),
+)
+const manages = computed(() => props.scope === 'user' || isAdmin.value)
+const refresh = () => Promise.all([plugin.reload(), tools.reload()])
+usePolling(plugin.reload, () => plugin.value?.trial, 3000)
+
+const change = (change: Schemas['PluginChange']) =>
+  api.PATCH('/v1/plugins/{name}', { params, body: change }).then(refresh)
+const rollBack = () => api.POST('/v1/plugins/{name}/rollback', { params }).then(refresh)
+
+async function swapped() {
+  await refresh()
+  swapping.value = false
+}
+
+async function uninstall() {
+  if (
+    !(await confirm(
+      t('“{name}” will be removed, with its permissions, secrets and data.', { name: props.name }),
+      t('Uninstall'),
+    ))
+  )
+    return
+  await api.DELETE('/v1/plugins/{name}', { params })
+  await router.push('/settings/plugins')
+}
+</script>
+
+<template>
+  <PageFrame :title="name" :about="plugin.value?.description ?? undefined" back="/settings/plugins">
+    <LoadState v-slot="{ value }" :of="plugin">
+      <div class="row wrap">
+        <StatusBadge :status="value.status" />
+        <span v-if="value.pinned" class="badge">{{ t('Pinned') }}</span>
+        <small class="grow">
+          {{ [value.publisher, value.version, value.digest?.slice(0, 8)].filter(Boolean).join(' · ') }}
+        </small>
+        <RouterLink
+          v-if="value.source === 'hub' || value.source === 'upload'"
+          class="button"
+          :to="path`/hub/${value.publisher}/${name}`"
+        >
+          {{ t('Versions') }}
+        </RouterLink>
+        <template v-if="manages">
+          <button v-if="value.kind !== 'skill'" @click="swapping = true">{{ t('Swap') }}</button>
+          <button v-if="value.previous_digest" @click="action.run(rollBack)">{{ t('Roll back') }}</button>
+          <button @click="action.run(() => change({ enabled: value.status === 'disabled' }))">
+            {{ value.status === 'disabled' ? t('Enable') : t('Disable') }}
+          </button>
+          <button v-if="value.source !== 'bundled'" @click="action.run(uninstall)">
+            {{ t('Uninstall') }}
+          </button>
+        </template>
+      </div>
+      <ErrorNote :error="action.error ?? value.error ?? tools.error" />
+      <p v-if="value.pending_upgrade" class="note busy">
+        {{
+          t('A new version waits for you under Versions. It also asks to: {more}', {
+            more: value.pending_upgrade.asks_for_more.join('; '),
+          })
+        }}
+      </p>
+      <p v-for="warning in value.warnings" :key="warning" class="note busy">{{ warning }}</p>
+      <CanaryState
+        v-if="value.trial && manages"
+        :trial="value.trial"
+        @share="action.run(() => change({ canary_percent: $event }))"
+      />
+      <RehearsalReport v-if="value.rehearsal" :rehearsal="value.rehearsal" />
+      <ToolList :tools="tools.value ?? []" can-try />
+      <template v-if="manages">
+        <GrantForm
+          v-if="value.requests && value.kind !== 'provider'"
+          :key="value.digest ?? ''"
+          :requests="value.requests"
+          :grants="value.grants"
+          :save="(grants) => change({ grants })"
+        />
+        <PluginLog :name :scope />
+      </template>
+      <SwapForm v-if="swapping" :plugin="value" @swapped="swapped" @close="swapping = false" />
+    </LoadState>
+  </PageFrame>
+</template>

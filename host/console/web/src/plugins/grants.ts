@@ -1,0 +1,84 @@
+// What a plugin asks for, in plain words and as a form.
+import type { Schemas } from '../api/client'
+import { t } from '../i18n'
+
+type Requests = Schemas['Requests']
+type Grants = Schemas['Grants']
+
+export interface GrantDraft {
+  requests: Requests
+  /** Those that it names, and those granted already. */
+  origins: { origin: string; allowed: boolean }[]
+  /** Only for a plugin whose manifest leaves its origins open. */
+  otherOrigins?: string
+  workspace: boolean
+  keyValue: boolean
+  /** Each value is what was typed; blank keeps the stored one, and null removes it. */
+  secrets: Record<string, string | null>
+  storedSecrets: string[]
+  settings: Record<string, string>
+  storedSettings: Record<string, string>
+}
+
+const isNamed = (origin: string) => origin !== '*' && !origin.startsWith('setting:')
+const namedOrigins = (requests: Requests) => requests.http.map((http) => http.origin).filter(isNamed)
+const leavesOriginsOpen = (requests: Requests) =>
+  !!requests.open || requests.http.some((http) => !isNamed(http.origin))
+
+export const reachWords = (origin: string) => t('Connect to {origin}', { origin })
+export const workspaceWords = (requests: Requests) =>
+  requests.workspace === 'write'
+    ? t('Read and change the files in your workspace')
+    : t('Read the files in your workspace')
+export const secretWords = ({ name, origin }: Schemas['SecretRequested']) =>
+  t('Have the secret {name} sent to {origin}, without seeing it', {
+    name,
+    origin: origin.startsWith('setting:') ? t('the address in its settings') : origin,
+  })
+
+export function permissionsOf(requests: Requests, suggested: Grants): string[] {
+  return [
+    ...new Set([...namedOrigins(requests), ...(suggested.allow_http ?? [])].map(reachWords)),
+    leavesOriginsOpen(requests) && t('Connect to other addresses that you name'),
+    requests.workspace !== 'none' && workspaceWords(requests),
+    requests.key_value && t('Keep its own data between calls'),
+    ...requests.secrets.map(secretWords),
+  ].filter((words) => words !== false)
+}
+
+export function draftOf(requests: Requests, grants: Grants, suggested: Grants = {}): GrantDraft {
+  const granted = grants.allow_http ?? []
+  const origins = new Set([...namedOrigins(requests), ...(suggested.allow_http ?? []), ...granted])
+  const settings = Object.entries(grants.settings ?? {}).map(([name, value]) => [
+    name,
+    typeof value === 'string' ? value : JSON.stringify(value),
+  ])
+  return {
+    requests,
+    origins: [...origins].map((origin) => ({ origin, allowed: granted.includes(origin) })),
+    otherOrigins: leavesOriginsOpen(requests) ? '' : undefined,
+    workspace: (grants.workspace ?? 'none') !== 'none',
+    keyValue: !!grants.key_value,
+    secrets: {},
+    storedSecrets: Object.keys(grants.secrets ?? {}),
+    settings: Object.fromEntries(settings),
+    storedSettings: Object.fromEntries(settings),
+  }
+}
+
+export function changeOf(draft: GrantDraft): Grants {
+  const secrets = Object.entries(draft.secrets).filter(([, value]) => value !== '')
+  const settings = Object.entries(draft.settings).filter(
+    ([name, value]) => value !== (draft.storedSettings[name] ?? ''),
+  )
+  return {
+    allow_http: [
+      ...draft.origins.filter((it) => it.allowed).map((it) => it.origin),
+      ...(draft.otherOrigins?.match(/[^\s,]+/g) ?? []),
+    ],
+    workspace: draft.workspace ? draft.requests.workspace : 'none',
+    key_value: draft.keyValue,
+    secrets: Object.fromEntries(secrets.map(([name, value]) => [name, value ?? ''])),
+    settings: Object.fromEntries(settings.map(([name, value]) => [name, value || null])),
+  }
+}

@@ -1,0 +1,54 @@
+<script setup lang="ts">
+import { ShieldAlert } from '@lucide/vue'
+import { ref } from 'vue'
+import { api } from '../api/client'
+import { t } from '../i18n'
+import { useAction } from '../state/useAction'
+import ErrorNote from '../ui/ErrorNote.vue'
+import type { Approval } from './transcript'
+
+const props = defineProps<{ runId: string; approval: Approval }>()
+const reason = ref('')
+const decided = ref(false)
+const action = useAction()
+
+function decide(approved: boolean) {
+  return action.run(async () => {
+    await api.POST('/v1/runs/{id}/approvals', {
+      params: { path: { id: props.runId } },
+      body: { call_id: props.approval.call_id, approved, reason: (!approved && reason.value) || undefined },
+    })
+    decided.value = true
+  })
+}
+</script>
+
+<template>
+  <section v-if="!decided" class="card stack tight" role="group" :aria-label="t('Needs approval')">
+    <div class="row" role="alert">
+      <ShieldAlert />
+      <strong>{{ t('Allow {name} to run?', { name: approval.name }) }}</strong>
+    </div>
+    <pre class="output" tabindex="0">{{ JSON.stringify(approval.arguments, null, 2) }}</pre>
+    <ErrorNote :error="action.error" />
+    <div class="row wrap end">
+      <input
+        v-model="reason"
+        class="grow"
+        :placeholder="t('If you reject it, say why (optional)')"
+        :aria-label="t('If you reject it, say why (optional)')"
+      />
+      <button :disabled="action.busy" @click="decide(false)">{{ t('Reject') }}</button>
+      <button class="primary" :disabled="action.busy" @click="decide(true)">{{ t('Approve') }}</button>
+    </div>
+  </section>
+</template>
+
+<style scoped>
+section {
+  border-color: color-mix(in srgb, var(--busy) 45%, transparent);
+}
+.lucide {
+  color: var(--busy);
+}
+</style>

@@ -1,0 +1,18 @@
+<script setup lang="ts">
+import type { Schemas } from '../api/client'
+import { t } from '../i18n'
+import { count } from '../i18n/format'
+
+defineProps<{ usage: Schemas['Usage'] }>()
+</script>
+
+<template>
+  <span>
+    {{
+      t('{input} tokens in, {output} out', {
+        input: count(usage.input_tokens),
+        output: count(usage.output_tokens),
+      })
+    }}
+  </span>
+</template>

@@ -1,0 +1,67 @@
+<script setup lang="ts">
+import { Wrench } from '@lucide/vue'
+import { computed } from 'vue'
+import { t } from '../i18n'
+import { duration } from '../i18n/format'
+import StatusBadge from '../ui/StatusBadge.vue'
+import ToolOutput from './ToolOutput.vue'
+import type { Call } from './transcript'
+
+const props = defineProps<{ step: Call; active: boolean; waiting: boolean }>()
+const gist = computed(() =>
+  Object.values(props.step.call.arguments)
+    .filter((value) => typeof value !== 'object')
+    .join(', ')
+    .slice(0, 200),
+)
+</script>
+
+<template>
+  <details class="tool">
+    <summary class="row">
+      <Wrench class="muted" />
+      <strong class="clip">{{ step.call.name }}</strong>
+      <span class="grow clip muted">{{ (!step.result && step.progress?.message) || gist }}</span>
+      <template v-if="step.result">
+        <StatusBadge v-if="step.result.is_error" status="failed" />
+        <small>{{ duration(step.result.duration_ms) }}</small>
+      </template>
+      <StatusBadge v-else-if="waiting || !active" :status="waiting ? 'waiting' : 'cancelled'" />
+      <progress v-else-if="step.progress?.fraction" :value="step.progress.fraction" />
+      <span v-else class="spinner" role="img" :aria-label="t('Running')" />
+    </summary>
+    <div class="stack tight">
+      <small>{{ t('Arguments') }}</small>
+      <pre class="output" tabindex="0">{{ JSON.stringify(step.call.arguments, null, 2) }}</pre>
+      <template v-if="step.result">
+        <small>{{ t('Result') }}</small>
+        <ToolOutput :output="step.result" />
+      </template>
+    </div>
+  </details>
+</template>
+
+<style scoped>
+.tool {
+  border: 1px solid var(--line);
+  border-radius: 10px;
+  font-size: 0.875rem;
+}
+summary {
+  padding: 0.5rem 0.75rem;
+  border-radius: 9px;
+  white-space: nowrap;
+}
+summary::-webkit-details-marker {
+  display: none;
+}
+summary:hover {
+  background: var(--hover);
+}
+strong {
+  font-weight: 500;
+}
+.stack {
+  padding: 0.25rem 0.75rem 0.75rem;
+}
+</style>

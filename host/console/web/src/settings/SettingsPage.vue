@@ -1,0 +1,35 @@
+<script setup lang="ts">
+import { computed } from 'vue'
+import { api, body } from '../api/client'
+import { isAdmin } from '../api/session'
+import { t } from '../i18n'
+import { useLoad } from '../state/useLoad'
+import ErrorNote from '../ui/ErrorNote.vue'
+import PageFrame from '../ui/PageFrame.vue'
+
+const TABS = [
+  ['models', 'Models'],
+  ['plugins', 'Plugins'],
+  ['mcp', 'MCP servers'],
+  ['keys', 'Keys'],
+  ['usage', 'Usage'],
+  ['runs', 'Runs'],
+] as const
+const tabs = computed(() => TABS.filter(([name]) => name !== 'keys' || isAdmin.value))
+const config = useLoad(async () => (isAdmin.value ? body(api.GET('/v1/config')) : undefined))
+</script>
+
+<template>
+  <PageFrame :title="t('Settings')">
+    <nav class="tabs">
+      <RouterLink v-for="[name, label] in tabs" :key="name" :to="`/settings/${name}`" active-class="current">
+        {{ t(label) }}
+      </RouterLink>
+    </nav>
+    <ErrorNote :error="config.value?.error" />
+    <ErrorNote v-for="(error, file) in config.value?.agent_errors" :key="file" :error>
+      <small>{{ file }}</small>
+    </ErrorNote>
+    <RouterView />
+  </PageFrame>
+</template>

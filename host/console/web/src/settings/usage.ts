@@ -1,0 +1,50 @@
+import { api, body, type Schemas } from '../api/client'
+
+const DAY_MILLISECONDS = 86_400_000
+
+export interface Total {
+  name: string
+  requests: number
+  input: number
+  output: number
+}
+
+/** Totals for the last `days` UTC days, today included. */
+export async function loadUsage(days: number, all: boolean) {
+  const first = (Math.floor(Date.now() / DAY_MILLISECONDS) - days + 1) * DAY_MILLISECONDS
+  const rows: Schemas['UsageRow'][] = []
+  let after: string | undefined
+  do {
+    const page = await body(
+      api.GET('/v1/usage', { params: { query: { from: new Date(first).toISOString(), all, after } } }),
+    )
+    rows.push(...page.usage)
+    after = page.next ?? undefined
+  } while (after)
+
+  const dates = Array.from({ length: days }, (_, day) =>
+    new Date(first + day * DAY_MILLISECONDS).toISOString().slice(0, 10),
+  )
+  const largestFirst = (totals: Total[]) => totals.sort((a, b) => b.input + b.output - a.input - a.output)
+  return {
+    byDay: totals(rows, (row) => row.start.slice(0, 10), dates),
+    byModel: largestFirst(totals(rows, (row) => row.model)),
+    byUser: largestFirst(totals(rows, (row) => row.owner)),
+  }
+}
+
+function totals(
+  rows: Schemas['UsageRow'][],
+  nameOf: (row: Schemas['UsageRow']) => string,
+  names = rows.map(nameOf),
+): Total[] {
+  const byName = new Map(names.map((name) => [name, { name, requests: 0, input: 0, output: 0 }]))
+  for (const row of rows) {
+    const total = byName.get(nameOf(row))
+    if (!total) continue
+    total.requests += row.requests
+    total.input += row.input_tokens
+    total.output += row.output_tokens
+  }
+  return [...byName.values()]
+}

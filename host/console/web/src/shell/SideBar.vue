@@ -1,0 +1,99 @@
+<script setup lang="ts">
+import { Blocks, BookOpen, Brain, Folder, Settings, SquarePen } from '@lucide/vue'
+import { useTemplateRef, watch } from 'vue'
+import { useRoute } from 'vue-router'
+import { identity } from '../api/session'
+import ConversationList from '../chat/ConversationList.vue'
+import { t } from '../i18n'
+import { menuIsOpen } from './menu'
+import PreferenceButtons from './PreferenceButtons.vue'
+
+const LINKS = [
+  { to: '/chat', icon: SquarePen, label: 'New chat', shownAt: /^\/chat$/ },
+  { to: '/knowledge', icon: BookOpen, label: 'Knowledge', shownAt: /^\/knowledge/ },
+  { to: '/memory', icon: Brain, label: 'Memory', shownAt: /^\/memory/ },
+  { to: '/workspace', icon: Folder, label: 'Workspace', shownAt: /^\/workspace/ },
+  { to: '/hub', icon: Blocks, label: 'Skill Hub', shownAt: /^\/hub/ },
+  { to: '/settings', icon: Settings, label: 'Settings', shownAt: /^\/(settings|plugins|runs)/ },
+] as const
+
+const route = useRoute()
+const sidebar = useTemplateRef('sidebar')
+watch(menuIsOpen, (open) => open && sidebar.value?.querySelector('a')?.focus(), { flush: 'post' })
+
+function closeAfterLink(event: Event) {
+  if ((event.target as Element).closest('a')) menuIsOpen.value = false
+}
+</script>
+
+<template>
+  <div v-if="menuIsOpen" class="scrim" @click="menuIsOpen = false" />
+  <aside
+    ref="sidebar"
+    :class="{ open: menuIsOpen }"
+    @click="closeAfterLink"
+    @keydown.esc="menuIsOpen = false"
+  >
+    <div class="row brand">
+      <img src="./logo.svg" alt="" width="26" height="26" />
+      Pooka
+    </div>
+    <nav>
+      <RouterLink
+        v-for="link in LINKS"
+        :key="link.to"
+        :to="link.to"
+        class="nav-item"
+        :class="{ current: link.shownAt.test(route.path) }"
+      >
+        <component :is="link.icon" />
+        {{ t(link.label) }}
+      </RouterLink>
+    </nav>
+    <ConversationList />
+    <footer class="row">
+      <small class="grow clip">{{ identity?.local_mode ? t('Local mode') : identity?.user }}</small>
+      <PreferenceButtons />
+    </footer>
+  </aside>
+</template>
+
+<style scoped>
+aside {
+  display: flex;
+  flex: none;
+  flex-direction: column;
+  width: 16.5rem;
+  border-right: 1px solid var(--line);
+  background: var(--sunken);
+}
+.brand {
+  padding: 1rem 1.1rem 0.8rem;
+  font-size: 1.05rem;
+  font-weight: 600;
+}
+nav {
+  padding: 0 0.6rem;
+}
+footer {
+  gap: 0;
+  padding: 0.5rem 0.6rem 0.5rem 1.2rem;
+  border-top: 1px solid var(--line);
+}
+.scrim {
+  position: fixed;
+  z-index: 4;
+  inset: 0;
+  background: #0006;
+}
+@media (max-width: 48rem) {
+  aside {
+    position: fixed;
+    z-index: 5;
+    inset: 0 auto 0 0;
+  }
+  aside:not(.open) {
+    display: none;
+  }
+}
+</style>

@@ -1,0 +1,28 @@
+import { reactive } from 'vue'
+
+export interface Upload {
+  name: string
+  fraction: number
+  error?: unknown
+}
+
+/** Files on their way to the server, one at a time. One that fails stays listed with its error. */
+export function useUploads(
+  sendOne: (file: File, onProgress: (fraction: number) => void) => Promise<unknown>,
+) {
+  const uploads = reactive(new Set<Upload>())
+  async function add(files: File[]) {
+    for (const upload of uploads) if (upload.error) uploads.delete(upload)
+    const queue = files.map((file) => ({ file, upload: reactive<Upload>({ name: file.name, fraction: 0 }) }))
+    for (const { upload } of queue) uploads.add(upload)
+    for (const { file, upload } of queue) {
+      try {
+        await sendOne(file, (fraction) => (upload.fraction = fraction))
+        uploads.delete(upload)
+      } catch (error) {
+        upload.error = error
+      }
+    }
+  }
+  return { uploads, add }
+}

@@ -1,0 +1,38 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+
+/** The real server, on a free port with a new data folder. */
+export async function startServer(modelUrl: string, settings: string) {
+  const data = mkdtempSync(join(tmpdir(), 'pooka-console-'))
+  writeFileSync(join(data, 'pooka.toml'), `[knowledge]\nembedder = "none"\n${settings}`)
+  // Nothing else is passed on: a provider's key in the environment would add its models.
+  const env = {
+    HOME: process.env.HOME,
+    POOKA_CACHE: process.env.POOKA_CACHE,
+    LLM_BASE_URL: modelUrl,
+    LLM_MODEL: 'scripted',
+  }
+  const server = spawn(process.env.POOKA_BINARY!, ['serve', '--listen', '127.0.0.1:0', '--data', data], {
+    env,
+  })
+  const exited = once(server, 'exit')
+  const url = await new Promise<string>((found, failed) => {
+    let log = ''
+    server.stderr.on('data', (text) => {
+      log += text
+      const url = /listening on (http:\/\/[\d.]+:\d+)\D/.exec(log)?.[1]
+      if (url) found(url)
+    })
+    exited.then(() => failed(new Error(`the server stopped:\n${log}`)), failed)
+  })
+
+  async function stop() {
+    server.kill('SIGKILL')
+    await exited
+    rmSync(data, { recursive: true, force: true, maxRetries: 3 })
+  }
+  return { url, stop }
+}
