@@ -1,7 +1,7 @@
 DATA ?= data
 LISTEN ?= 127.0.0.1:12100
 
-.PHONY: run build test test-kits lint bench component-target test-targets
+.PHONY: run build test test-console test-kits lint bench component-target test-targets
 
 run: component-target
 	cargo run --release --locked -- serve --listen $(LISTEN) --data $(DATA)
@@ -11,6 +11,11 @@ build: component-target
 
 test: test-targets
 	tests/with-services cargo test --workspace --locked --no-fail-fast
+	tests/console/run
+
+test-console: component-target
+	cargo build --locked
+	tests/console/run
 
 # The Python and JavaScript kits, from `pooka plugin new` to a run. Needs python3 and npm.
 test-kits: test-targets
@@ -21,6 +26,7 @@ lint: test-targets
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 	cargo clippy --locked --target wasm32-wasip2 -p pooka-plugin-sdk -p 'fixture-*' -- -D warnings
 	tests/with-services --python-only tests/lint-kits
+	tests/console/run --lint
 
 bench: test-targets
 	tests/with-services --python-only cargo bench --locked

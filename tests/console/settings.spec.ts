@@ -1,5 +1,13 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { ask, button, chooseFile, dialogButton, expect, lastAnswer, signIn, test } from './support/fixtures'
 import { call } from './support/model'
+
+/** Where host/cli/build.rs leaves it. */
+const BUNDLED_ADAPTER = join(
+  process.env.POOKA_BINARY!,
+  '../../guests/wasm32-wasip2/guest/pooka_provider_openai.wasm',
+)
 
 test('a model is connected and tested, and takes a conversation over', async ({ page, model }) => {
   model
@@ -37,10 +45,8 @@ test('an adapter is rehearsed, swapped in as a canary, promoted and rolled back'
   request,
   model,
 }) => {
-  const bundled = await request.get('/v1/hub/server/openai/download')
-  await expect(bundled).toBeOK()
   // An empty custom section makes another build of the same code.
-  const rebuilt = Buffer.concat([await bundled.body(), Buffer.from([0, 2, 1, 120])])
+  const rebuilt = Buffer.concat([readFileSync(BUNDLED_ADAPTER), Buffer.from([0, 2, 1, 120])])
   await page.goto('plugins/server/openai')
   await button(page, 'Swap').click()
   await chooseFile(page, 'openai.wasm', rebuilt)
