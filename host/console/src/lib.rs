@@ -58,7 +58,9 @@ async fn serve(uri: Uri) -> Response {
             (headers, *bytes).into_response()
         }
         None if name == "index.html" => (StatusCode::NOT_IMPLEMENTED, NOT_BUILT).into_response(),
-        None => (StatusCode::NOT_FOUND, "There is no such file. Reload the page.\n").into_response(),
+        None => {
+            (StatusCode::NOT_FOUND, "There is no such file. Reload the page.\n").into_response()
+        }
     };
     (SECURITY_HEADERS, response).into_response()
 }

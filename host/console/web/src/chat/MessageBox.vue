@@ -153,4 +153,8 @@ textarea {
   background: var(--accent);
   color: var(--on-accent);
 }
+.round :deep(.lucide-square) {
+  width: 0.8rem;
+  fill: currentColor;
+}
 </style>

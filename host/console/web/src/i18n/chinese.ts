@@ -124,7 +124,7 @@ export const chinese = {
   'Make private': '设为私有',
   'Make public': '设为公开',
   Manage: '管理',
-  'MCP servers': 'MCP 服务器',
+  'MCP servers': 'MCP',
   Meaning: '语义',
   Memory: '记忆',
   Menu: '菜单',
@@ -142,6 +142,7 @@ export const chinese = {
   'New key': '新建密钥',
   'New version': '有新版本',
   'Next page': '下一页',
+  'No answer': '暂无回答',
   'No model is connected yet.': '尚未接入模型。',
   'No text was found in it. Upload a copy that has text.': '未找到文字。请上传含有文字的版本。',
   'No tokens were used in this time. Start a chat, or choose a longer time.':

@@ -34,7 +34,7 @@ const isStored = (name: string) =>
     <input v-model="draft.otherOrigins" placeholder="https://api.example.com" />
   </label>
   <label v-for="secret in draft.requests.secrets" :key="secret.name">
-    {{ secretWords(secret) }}
+    {{ secretWords(secret, draft.requests, draft.settings) }}
     <span class="row">
       <input
         v-model="draft.secrets[secret.name]"

@@ -70,7 +70,7 @@ async function uninstall() {
         >
           {{ t('Versions') }}
         </RouterLink>
-        <template v-if="manages">
+        <div v-if="manages" class="row wrap">
           <button v-if="value.kind !== 'skill'" @click="swapping = true">{{ t('Swap') }}</button>
           <button v-if="value.previous_digest" @click="action.run(rollBack)">{{ t('Roll back') }}</button>
           <button @click="action.run(() => change({ enabled: value.status === 'disabled' }))">
@@ -79,7 +79,7 @@ async function uninstall() {
           <button v-if="value.source !== 'bundled'" @click="action.run(uninstall)">
             {{ t('Uninstall') }}
           </button>
-        </template>
+        </div>
       </div>
       <ErrorNote :error="action.error ?? value.error ?? tools.error" />
       <p v-if="value.pending_upgrade" class="note busy">

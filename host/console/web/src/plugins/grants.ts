@@ -30,11 +30,18 @@ export const workspaceWords = (requests: Requests) =>
   requests.workspace === 'write'
     ? t('Read and change the files in your workspace')
     : t('Read the files in your workspace')
-export const secretWords = ({ name, origin }: Schemas['SecretRequested']) =>
-  t('Have the secret {name} sent to {origin}, without seeing it', {
-    name,
-    origin: origin.startsWith('setting:') ? t('the address in its settings') : origin,
-  })
+
+export function secretWords(
+  { name, origin }: Schemas['SecretRequested'],
+  requests: Requests,
+  settings: Record<string, string> = {},
+) {
+  const setting = requests.settings.find((it) => origin === `setting:${it.name}`)
+  const address = setting
+    ? settings[setting.name] || setting.default || t('the address in its settings')
+    : origin
+  return t('Have the secret {name} sent to {origin}, without seeing it', { name, origin: address })
+}
 
 export function permissionsOf(requests: Requests, suggested: Grants): string[] {
   return [
@@ -42,7 +49,7 @@ export function permissionsOf(requests: Requests, suggested: Grants): string[] {
     leavesOriginsOpen(requests) && t('Connect to other addresses that you name'),
     requests.workspace !== 'none' && workspaceWords(requests),
     requests.key_value && t('Keep its own data between calls'),
-    ...requests.secrets.map(secretWords),
+    ...requests.secrets.map((secret) => secretWords(secret, requests)),
   ].filter((words) => words !== false)
 }
 

@@ -36,7 +36,7 @@ const runs = usePages(
         class="row"
       >
         <div class="grow">
-          <p class="clip">{{ (run.error?.detail ?? run.text).slice(0, 200) || run.run_id }}</p>
+          <p class="clip">{{ (run.error?.detail ?? run.text).slice(0, 200) || t('No answer') }}</p>
           <small>
             {{ dateTime(run.created_at) }} · {{ run.agent }} · {{ run.model }} ·
             <TokenUsage :usage="run.usage" />

@@ -17,7 +17,7 @@ watchEffect(() => (document.title = `${props.title} · Pooka`))
           <ChevronLeft />
         </RouterLink>
         <h1>{{ title }}</h1>
-        <slot name="actions" />
+        <div v-if="$slots.actions" class="row"><slot name="actions" /></div>
       </header>
       <p v-if="about" class="muted about">{{ about }}</p>
       <slot />
