@@ -124,7 +124,7 @@ export const chinese = {
   'Make private': '设为私有',
   'Make public': '设为公开',
   Manage: '管理',
-  'MCP servers': 'MCP',
+  MCP: 'MCP',
   Meaning: '语义',
   Memory: '记忆',
   Menu: '菜单',

@@ -26,7 +26,7 @@ async function search() {
 </script>
 
 <template>
-  <form class="row wrap" role="search" @submit.prevent="action.run(search)">
+  <form class="row" role="search" @submit.prevent="action.run(search)">
     <input
       v-model="query"
       type="search"

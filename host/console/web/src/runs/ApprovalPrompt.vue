@@ -38,8 +38,10 @@ function decide(approved: boolean) {
         :placeholder="t('If you reject it, say why (optional)')"
         :aria-label="t('If you reject it, say why (optional)')"
       />
-      <button :disabled="action.busy" @click="decide(false)">{{ t('Reject') }}</button>
-      <button class="primary" :disabled="action.busy" @click="decide(true)">{{ t('Approve') }}</button>
+      <div class="row">
+        <button :disabled="action.busy" @click="decide(false)">{{ t('Reject') }}</button>
+        <button class="primary" :disabled="action.busy" @click="decide(true)">{{ t('Approve') }}</button>
+      </div>
     </div>
   </section>
 </template>

@@ -10,7 +10,7 @@ import PageFrame from '../ui/PageFrame.vue'
 const TABS = [
   ['models', 'Models'],
   ['plugins', 'Plugins'],
-  ['mcp', 'MCP servers'],
+  ['mcp', 'MCP'],
   ['keys', 'Keys'],
   ['usage', 'Usage'],
   ['runs', 'Runs'],
