@@ -55,13 +55,28 @@ impl Load {
     }
 
     async fn round(&self, name: String) {
-        let is_stored = |sent: reqwest::Result<reqwest::Response>| sent.is_ok_and(|response| response.status().is_success());
+        let is_stored = |sent: reqwest::Result<reqwest::Response>| {
+            sent.is_ok_and(|response| response.status().is_success())
+        };
         self.turn(&name).await;
-        if is_stored(self.node().request(Method::POST, &format!("/v1/files?name={name}")).body(name.clone()).send().await) {
+        if is_stored(
+            self.node()
+                .request(Method::POST, &format!("/v1/files?name={name}"))
+                .body(name.clone())
+                .send()
+                .await,
+        ) {
             self.files.lock().unwrap().push(name.clone());
         }
-        let form = Form::new().part("file", Part::bytes(skill_file(&name, &name)).file_name("SKILL.md"));
-        if is_stored(self.node().request(Method::POST, "/v1/skills?user_id=author").multipart(form).send().await) {
+        let form =
+            Form::new().part("file", Part::bytes(skill_file(&name, &name)).file_name("SKILL.md"));
+        if is_stored(
+            self.node()
+                .request(Method::POST, "/v1/skills?user_id=author")
+                .multipart(form)
+                .send()
+                .await,
+        ) {
             self.skills.lock().unwrap().push(name);
         }
     }
@@ -69,8 +84,15 @@ impl Load {
     /// A stream that is cut is picked up again on any node.
     async fn turn(&self, conversation: &str) {
         let body = json!({"message": r#"calculator {"expression": "6 * 7"}"#, "conversation_id": conversation});
-        let Ok(response) = self.node().request(Method::POST, "/v1/runs").json(&body).send().await else { return };
-        let Some(run) = response.headers().get("location").map(|it| it.to_str().unwrap().to_owned()) else { return };
+        let Ok(response) = self.node().request(Method::POST, "/v1/runs").json(&body).send().await
+        else {
+            return;
+        };
+        let Some(run) =
+            response.headers().get("location").map(|it| it.to_str().unwrap().to_owned())
+        else {
+            return;
+        };
         self.turns.lock().unwrap().push(conversation.into());
         let (mut response, mut last_id) = (Some(response), "0".to_owned());
         for _ in 0..1000 {
@@ -85,12 +107,18 @@ impl Load {
             if let Some(last) = whole.rsplit("\n\n").find_map(|event| event.strip_prefix("id: ")) {
                 last_id = last.lines().next().unwrap().into();
                 if last.contains("event: run_finished") || last.contains("event: run_failed") {
-                    self.failures.lock().unwrap().extend((!last.contains("completed")).then(|| last.to_owned()));
+                    self.failures
+                        .lock()
+                        .unwrap()
+                        .extend((!last.contains("completed")).then(|| last.to_owned()));
                     return;
                 }
             }
             tokio::time::sleep(Duration::from_millis(100)).await;
-            let again = self.node().request(Method::GET, &format!("{run}/events")).header("last-event-id", &last_id);
+            let again = self
+                .node()
+                .request(Method::GET, &format!("{run}/events"))
+                .header("last-event-id", &last_id);
             response = again.send().await.ok().filter(|response| response.status() == 200);
         }
         panic!("{run} never ended");
@@ -107,21 +135,40 @@ impl Load {
         self.is_over.store(true, Ordering::Relaxed);
         clients.join_all().await;
         assert_eq!(*self.failures.lock().unwrap(), [""; 0]);
-        eventually("every run has ended", async || node.get("/v1/runs?status=running").await.ok()["runs"] == json!([])).await;
-        let [turns, files, skills] = [&self.turns, &self.files, &self.skills].map(|list| list.lock().unwrap().clone());
+        eventually("every run has ended", async || {
+            node.get("/v1/runs?status=running").await.ok()["runs"] == json!([])
+        })
+        .await;
+        let [turns, files, skills] =
+            [&self.turns, &self.files, &self.skills].map(|list| list.lock().unwrap().clone());
         for conversation in turns {
             let history = node.history(&conversation, "?include_tools=true").await;
-            assert_eq!(history[1..], ["assistant: ", "tool: 6 * 7 = 42", "assistant: It is done."], "{conversation}");
+            assert_eq!(
+                history[1..],
+                ["assistant: ", "tool: 6 * 7 = 42", "assistant: It is done."],
+                "{conversation}"
+            );
         }
         let stored = node.get("/v1/files?limit=1000").await.ok();
         for name in files {
-            let copies: Vec<_> = stored["files"].as_array().unwrap().iter().filter(|file| file["name"] == name).collect();
+            let copies: Vec<_> = stored["files"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|file| file["name"] == name)
+                .collect();
             let [file] = copies[..] else { panic!("{name} is there {} times", copies.len()) };
-            assert_eq!(node.get(&format!("/v1/files/{}/content", file["id"].as_str().unwrap())).await.ok(), name);
+            assert_eq!(
+                node.get(&format!("/v1/files/{}/content", file["id"].as_str().unwrap())).await.ok(),
+                name
+            );
         }
         super::caught_up(node).await;
         for name in skills {
-            let loaded = node.post("/v1/tools/read_skill/call?user_id=author", json!({"skill_name": name})).await.ok();
+            let loaded = node
+                .post("/v1/tools/read_skill/call?user_id=author", json!({"skill_name": name}))
+                .await
+                .ok();
             assert_eq!(loaded["content"], name);
         }
     }
@@ -136,7 +183,8 @@ async fn a_killed_node_and_restarts_of_redis_and_postgresql_lose_nothing() {
     let Some(minio) = environment().await.and(service("POOKA_TEST_MINIO")) else { return };
     let (mut postgres, mut redis) = tokio::join!(Service::new("postgres"), Service::new("redis"));
     let toml = format!("runs.max_concurrent = {}", 2 * CLIENTS);
-    let Pair { a, b, model } = Pair::on(&variables(&postgres.url(), &redis.url(), &minio), &toml).await;
+    let Pair { a, b, model } =
+        Pair::on(&variables(&postgres.url(), &redis.url(), &minio), &toml).await;
     obey(&model);
     let (load, clients) = Load::start([&a, &b]);
     load.goes_on().await;
@@ -152,7 +200,8 @@ async fn a_killed_node_and_restarts_of_redis_and_postgresql_lose_nothing() {
     eventually("Redis is used again", async || readiness(&b).await["status"] == "ready").await;
 
     postgres.stop().await;
-    eventually("the outage is known", async || readiness(&b).await["stores"]["database"] == "down").await;
+    eventually("the outage is known", async || readiness(&b).await["stores"]["database"] == "down")
+        .await;
     b.get("/v1/conversations").await.problem(503, "store_unavailable");
     b.get("/health").await.ok();
     postgres.start().await;
@@ -193,12 +242,17 @@ async fn a_rolling_restart_under_load_fails_no_run() {
 
 #[tokio::test]
 async fn without_the_blob_store_only_files_fail_and_they_recover() {
-    let (Some(database), Some(redis), Some(_)) = (postgres().await, service("POOKA_TEST_REDIS"), service("POOKA_TEST_MINIO")) else { return };
+    let (Some(database), Some(redis), Some(_)) =
+        (postgres().await, service("POOKA_TEST_REDIS"), service("POOKA_TEST_MINIO"))
+    else {
+        return;
+    };
     let mut minio = Service::new("minio").await;
     let Pair { a, model, .. } = Pair::on(&variables(&database, &redis, &minio.url()), "").await;
     model.always(|_| say("ok"));
     a.ask("hi").await.answer();
-    let upload = async || Answer::of(a.request(Method::POST, "/v1/files?name=a.txt").body("text")).await;
+    let upload =
+        async || Answer::of(a.request(Method::POST, "/v1/files?name=a.txt").body("text")).await;
 
     minio.stop().await;
     assert_has(upload().await.problem(503, "store_unavailable"), "blob store");

@@ -30,7 +30,8 @@ impl Pair {
             let node = App::builder().envs(stores).env("LLM_BASE_URL", &model.base_url());
             node.env("POOKA_ADMIN_KEY", ADMIN_KEY).env("POOKA_KEY", ADMIN_KEY)
         };
-        let (a, b) = tokio::join!(node().config(&format!("{SETTINGS}{toml}")).start(), node().start());
+        let (a, b) =
+            tokio::join!(node().config(&format!("{SETTINGS}{toml}")).start(), node().start());
         caught_up(&b).await;
         Self { a, b, model }
     }
@@ -50,7 +51,11 @@ fn obey(model: &Upstream) {
             call(tool, serde_json::from_str(arguments).unwrap())
         }
         _ => {
-            let paced = |script: Script, word| script.wait(async { tokio::time::sleep(std::time::Duration::from_millis(40)).await }).text(word);
+            let paced = |script: Script, word| {
+                script
+                    .wait(async { tokio::time::sleep(std::time::Duration::from_millis(40)).await })
+                    .text(word)
+            };
             ["It ", "is ", "done."].into_iter().fold(Script::stream(), paced).finish("stop")
         }
     });

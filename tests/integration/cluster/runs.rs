@@ -10,7 +10,9 @@ use crate::support::*;
 async fn another_node_follows_resumes_and_cancels_a_run_in_the_middle_of_a_step() {
     let Some(Pair { a, b, model }) = Pair::start("").await else { return };
     let (first, second) = (Gate::default(), Gate::default());
-    model.then(Script::stream().text("One ").hold(&first).text("two ").hold(&second).then(say("three")));
+    model.then(
+        Script::stream().text("One ").hold(&first).text("two ").hold(&second).then(say("three")),
+    );
     let mut here = a.open_run(json!({"message": "count"})).await;
     let seen = here.until("text").await.id;
     let id = here.seen.run_id();
@@ -21,13 +23,18 @@ async fn another_node_follows_resumes_and_cancels_a_run_in_the_middle_of_a_step(
     assert_eq!(rest.until("text").await.data["text"], "two ");
     assert_eq!(rest.seen.names(), ["text"]);
 
-    assert_eq!(b.post(&format!("/v1/runs/{id}/cancel"), json!({})).await.ok()["status"], "cancelled");
+    assert_eq!(
+        b.post(&format!("/v1/runs/{id}/cancel"), json!({})).await.ok()["status"],
+        "cancelled"
+    );
     assert_eq!(whole.finish().await, here.finish().await);
 }
 
 #[tokio::test]
 async fn an_approval_is_given_on_another_node() {
-    let Some(Pair { a, b, model }) = Pair::start("approvals.calculator = 'ask'").await else { return };
+    let Some(Pair { a, b, model }) = Pair::start("approvals.calculator = 'ask'").await else {
+        return;
+    };
     obey(&model);
     let mut events = a.open_run(json!({"message": r#"calculator {"expression": "6 * 7"}"#})).await;
     events.until("approval_required").await;
@@ -40,8 +47,18 @@ async fn an_approval_is_given_on_another_node() {
 async fn after_a_crash_a_run_goes_on_from_its_last_step_and_its_follower_is_reset() {
     let Some(Pair { a, b, model }) = Pair::start("").await else { return };
     let never = Gate::default();
-    model.then(call("calculator", json!({"expression": "6 * 7"}))).then(Script::stream().text("Lost").hold(&never)).then(say("42."));
-    let id = a.post("/v1/runs", json!({"message": "go", "conversation_id": "c", "background": true, "stream": false})).await.ok()["run_id"].clone();
+    model
+        .then(call("calculator", json!({"expression": "6 * 7"})))
+        .then(Script::stream().text("Lost").hold(&never))
+        .then(say("42."));
+    let id = a
+        .post(
+            "/v1/runs",
+            json!({"message": "go", "conversation_id": "c", "background": true, "stream": false}),
+        )
+        .await
+        .ok()["run_id"]
+        .clone();
     let mut events = b.follow(id.as_str().unwrap(), 0).await;
     events.until("text").await;
 
@@ -76,7 +93,10 @@ async fn a_call_that_a_crash_cut_is_not_repeated_and_a_node_that_wakes_cannot_wr
     gate.open();
     a.signal(Signal::CONT);
     assert_eq!(stale.rest().await.last(), run.last());
-    assert_eq!((outside.requests().len(), a.history("c", "?include_tools=true").await.len()), (1, 4));
+    assert_eq!(
+        (outside.requests().len(), a.history("c", "?include_tools=true").await.len()),
+        (1, 4)
+    );
 }
 
 #[tokio::test]
@@ -85,7 +105,9 @@ async fn sigterm_hands_a_plan_and_its_task_over_between_steps() {
     let gate = Gate::default();
     let tasks = json!([{"id": "1", "title": "Sum", "description": "Work it out."}, {"id": "2", "title": "Tell", "description": "Tell it.", "dependencies": ["1"]}]);
     model.then(call("run_plan", json!({"tasks": tasks})));
-    model.then(Script::stream().hold(&gate).then(call("calculator", json!({"expression": "6 * 7"}))));
+    model.then(
+        Script::stream().hold(&gate).then(call("calculator", json!({"expression": "6 * 7"}))),
+    );
     model.then(say("42")).then(say("Told.")).then(say("All done."));
     let events = a.open_run(json!({"message": "go", "agent": "planner"})).await;
     gate.reached_by(1).await;

@@ -13,16 +13,28 @@ async fn skills_agents_settings_files_and_revocations_reach_the_other_node() {
     assert_eq!(a.skill_names().await, b.skill_names().await);
     b.upload_skill("", &[("SKILL.md", &skill_file("tides", "High at noon."))]).await.ok();
     eventually("the skill arrives", async || a.skill_names().await.contains(&"tides".into())).await;
-    assert_has(a.tool("read_skill", json!({"skill_name": "tides"})).await.unwrap(), "High at noon.");
+    assert_has(
+        a.tool("read_skill", json!({"skill_name": "tides"})).await.unwrap(),
+        "High at noon.",
+    );
 
     std::fs::write(a.path("agents/pirate.md"), "Talk like a pirate.").unwrap();
     eventually("the agent arrives", async || b.get("/v1/agents/pirate").await.status == 200).await;
-    a.configure(&format!("{SETTINGS}approvals.calculator = 'deny'\n[models.extra]\nbase_url = 'MODEL_URL'")).await;
+    a.configure(&format!(
+        "{SETTINGS}approvals.calculator = 'deny'\n[models.extra]\nbase_url = 'MODEL_URL'"
+    ))
+    .await;
     eventually("the model arrives", async || b.get("/v1/models/extra").await.status == 200).await;
-    b.post("/v1/tools/calculator/call", json!({"expression": "1"})).await.problem(403, "tool_denied");
+    b.post("/v1/tools/calculator/call", json!({"expression": "1"}))
+        .await
+        .problem(403, "tool_denied");
 
-    let file = Answer::of(a.request(Method::POST, "/v1/files?name=a.txt").body("tide tables")).await.ok();
-    assert_eq!(b.get(&format!("/v1/files/{}/content", file["id"].as_str().unwrap())).await.ok(), "tide tables");
+    let file =
+        Answer::of(a.request(Method::POST, "/v1/files?name=a.txt").body("tide tables")).await.ok();
+    assert_eq!(
+        b.get(&format!("/v1/files/{}/content", file["id"].as_str().unwrap())).await.ok(),
+        "tide tables"
+    );
 
     let key = a.post("/v1/keys", json!({"kind": "user", "user": "ada"})).await.ok();
     let ada = b.with_key(key["key"].as_str().unwrap());
@@ -33,17 +45,25 @@ async fn skills_agents_settings_files_and_revocations_reach_the_other_node() {
 
 #[tokio::test]
 async fn a_node_with_an_empty_folder_undoes_nothing_when_it_is_left_alone() {
-    let Some(Pair { a, b, .. }) = Pair::start("approvals.calculator = 'deny'").await else { return };
+    let Some(Pair { a, b, .. }) = Pair::start("approvals.calculator = 'deny'").await else {
+        return;
+    };
     std::fs::create_dir(a.path("knowledge/notes")).unwrap();
     std::fs::write(a.path("knowledge/notes/a.md"), "The lighthouse is red.").unwrap();
-    let found = async |node: &App| node.post("/v1/knowledge/notes/search", json!({"query": "lighthouse"})).await.body["results"][0]["document"] == "a.md";
+    let found = async |node: &App| {
+        node.post("/v1/knowledge/notes/search", json!({"query": "lighthouse"})).await.body["results"]
+            [0]["document"]
+            == "a.md"
+    };
     eventually("the document is indexed", async || found(&b).await).await;
 
     a.signal(rustix::process::Signal::KILL);
     let b = b.kill_and_restart().await;
     caught_up(&b).await;
     assert!(found(&b).await);
-    b.post("/v1/tools/calculator/call", json!({"expression": "1"})).await.problem(403, "tool_denied");
+    b.post("/v1/tools/calculator/call", json!({"expression": "1"}))
+        .await
+        .problem(403, "tool_denied");
 }
 
 #[tokio::test]
@@ -59,7 +79,9 @@ async fn the_cap_and_a_users_rate_hold_across_nodes() {
     first.finish().await.answer();
 
     b.ask("hi").await.answer();
-    let refused = a.post("/v1/chat/completions", json!({"messages": [{"role": "user", "content": "hi"}]})).await;
+    let refused = a
+        .post("/v1/chat/completions", json!({"messages": [{"role": "user", "content": "hi"}]}))
+        .await;
     assert_eq!((refused.status, &refused.body["error"]["code"]), (429, &json!("rate_limited")));
     a.run(json!({"message": "hi", "user_id": "bo"})).await.answer();
 }

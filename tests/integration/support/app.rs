@@ -220,7 +220,10 @@ impl Builder {
     pub async fn start(mut self) -> App {
         if super::cluster::is_wanted() && self.variable("DATABASE_URL").is_none() {
             let key = self.variable("POOKA_ADMIN_KEY").unwrap_or(super::cluster::ADMIN_KEY.into());
-            self = self.envs(&super::cluster::environment().await.unwrap()).env("POOKA_ADMIN_KEY", &key).env("POOKA_KEY", &key);
+            self = self
+                .envs(&super::cluster::environment().await.unwrap())
+                .env("POOKA_ADMIN_KEY", &key)
+                .env("POOKA_KEY", &key);
         }
         let mut command = self.command();
         command
@@ -248,7 +251,13 @@ impl Builder {
                 kept.lock().unwrap().extend([&line, "\n"]);
             }
         });
-        App { api: Api { url, key: self.variable("POOKA_KEY") }, model: self.model.clone(), setup: self, process, log }
+        App {
+            api: Api { url, key: self.variable("POOKA_KEY") },
+            model: self.model.clone(),
+            setup: self,
+            process,
+            log,
+        }
     }
 }
 

@@ -64,11 +64,16 @@ impl Service {
         command.arg(self.name).arg(self.folder.path()).arg(self.port.to_string());
         self.process = Some(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         eventually(&format!("{} answers", self.name), async || match self.name {
-            "postgres" => <sqlx::PgConnection as sqlx::Connection>::connect(&self.url()).await.is_ok(),
+            "postgres" => {
+                <sqlx::PgConnection as sqlx::Connection>::connect(&self.url()).await.is_ok()
+            }
             "redis" => tokio::net::TcpStream::connect(("127.0.0.1", self.port)).await.is_ok(),
             _ => {
                 let api = super::Api { url: format!("http://127.0.0.1:{}", self.port), key: None };
-                api.request(reqwest::Method::GET, "/minio/health/cluster").send().await.is_ok_and(|it| it.status() == 200)
+                api.request(reqwest::Method::GET, "/minio/health/cluster")
+                    .send()
+                    .await
+                    .is_ok_and(|it| it.status() == 200)
             }
         })
         .await;

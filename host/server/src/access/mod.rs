@@ -52,7 +52,8 @@ async fn admit(app: &App, parts: &mut Parts, from_allowed_page: bool) -> Result<
         return Err(Problem::invalid("the URL holds a NUL character; remove it"));
     }
     let is_probe = matches!(parts.uri.path(), "/health" | "/ready");
-    if !is_probe {
+    let is_console = pooka_console::is_public(&parts.method, parts.uri.path(), &parts.headers);
+    if !is_probe && !is_console {
         app.store().check()?;
     }
     if let Some(ServiceListener(user)) = parts.extensions.get().cloned() {
@@ -67,7 +68,7 @@ async fn admit(app: &App, parts: &mut Parts, from_allowed_page: bool) -> Result<
     let needs_keys = app.needs_keys.load(Ordering::Relaxed) || app.store().has_keys().await?;
     let caller = if needs_keys {
         app.needs_keys.store(true, Ordering::Relaxed);
-        if is_probe {
+        if is_probe || is_console {
             return Ok(());
         }
         if browser::is_preflight(parts) {
