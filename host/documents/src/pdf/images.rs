@@ -5,7 +5,8 @@ use std::hash::{BuildHasher, RandomState};
 
 use pdf_oxide::PdfImageHandle;
 use pdf_oxide::extractors::ccitt_bilevel::decompress_ccitt;
-use pdf_oxide::extractors::images::{ColorSpace, ImageData, PdfImage, PixelFormat};
+use pdf_oxide::extractors::images::ImageData;
+use png::{BitDepth, ColorType, Compression};
 
 use crate::{Image, Position};
 
@@ -111,39 +112,48 @@ fn encode(handle: &PdfImageHandle<'_>) -> Option<Image> {
             let bits = decompress_ccitt(pixels, fax).ok()?;
             ("image/png", bilevel_png(bits, image.width(), image.height())?)
         }
-        _ => ("image/png", image.to_png_bytes().ok()?),
+        _ => {
+            let pixels = image.to_dynamic_image().ok()?;
+            let size = (pixels.width(), pixels.height());
+            let png = match pixels.as_luma8() {
+                Some(grey) => png(grey, size, ColorType::Grayscale, BitDepth::Eight),
+                None => png(&pixels.into_rgb8(), size, ColorType::Rgb, BitDepth::Eight),
+            };
+            ("image/png", png?)
+        }
     };
     Some(Image { media_type: media_type.to_owned(), bytes })
 }
 
-/// A one-bit PNG of rows padded to whole bytes, in which 1 is black.
-///
-/// `pdf_oxide` would widen each bit to three bytes first, which takes longer than reading all the
-/// text. PNG filters a one-bit row exactly as it does a grey row of the same bytes, so the rows
-/// are encoded as grey and the header is then corrected.
+/// Of rows padded to whole bytes, in which 1 is black. Widening each bit to a pixel of three bytes
+/// would take longer than reading all the text.
 fn bilevel_png(mut bits: Vec<u8>, width: u32, height: u32) -> Option<Vec<u8>> {
-    let row_bytes = width.div_ceil(8);
-    bits.resize(row_bytes as usize * height as usize, 0);
-    let pixels = bits.into_iter().map(|byte| !byte).collect();
-    let grey = ImageData::Raw { pixels, format: PixelFormat::Grayscale };
-    let mut png =
-        PdfImage::new(row_bytes, height, ColorSpace::DeviceGray, 8, grey).to_png_bytes().ok()?;
-
-    // The header chunk comes first: its name, width, height, bit depth, four more bytes, checksum.
-    let (header, checksum) = png.get_mut(12..33)?.split_at_mut(17);
-    header[4..8].copy_from_slice(&width.to_be_bytes());
-    header[12] = 1;
-    checksum.copy_from_slice(&crc32(header).to_be_bytes());
-    Some(png)
+    bits.resize(width.div_ceil(8) as usize * height as usize, 0);
+    let pixels: Vec<_> = bits.into_iter().map(|byte| !byte).collect();
+    png(&pixels, (width, height), ColorType::Grayscale, BitDepth::One)
 }
 
-fn crc32(bytes: &[u8]) -> u32 {
-    let shift = |crc: u32, _| (crc >> 1) ^ ((crc & 1) * 0xEDB8_8320);
-    !bytes.iter().fold(u32::MAX, |crc, &byte| (0..8).fold(crc ^ u32::from(byte), shift))
+/// At the usual level, compressing a paper's figures takes most of the time that reading it does.
+fn png(
+    pixels: &[u8],
+    (width, height): (u32, u32),
+    color: ColorType,
+    depth: BitDepth,
+) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, width, height);
+    encoder.set_color(color);
+    encoder.set_depth(depth);
+    encoder.set_compression(Compression::Fastest);
+    let mut writer = encoder.write_header().ok()?;
+    writer.write_image_data(pixels).and_then(|()| writer.finish()).ok()?;
+    Some(bytes)
 }
 
 #[cfg(test)]
 mod tests {
+    use pdf_oxide::extractors::images::{ColorSpace, PdfImage};
+
     use super::*;
 
     #[test]

@@ -1,9 +1,11 @@
 //! The job that turns a stored document into passages. It is safe to repeat: nothing that it writes
 //! counts until its last transaction.
 
-use pooka_core::{Digest, Problem, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use pooka_core::{Digest, Owner, Problem, Result};
 use pooka_documents::{Chunk, Statistics, Strategy, merge_similar};
 use pooka_local::Input;
+use pooka_store::files::Blob;
 use pooka_store::jobs::Job;
 use pooka_store::revisions::{Revision, State};
 use pooka_store::segments::NewPassage;
@@ -13,7 +15,11 @@ use serde_json::json;
 use super::{Passage, Report, ingest_job, read_options};
 use crate::files::{naming, once};
 use crate::index::terms;
+use crate::reader::Attached;
 use crate::{Base, EMBED, Knowledge, blocking};
+
+/// Each mostly waits for the disk, or for S3.
+const IMAGES_AT_ONCE: usize = 8;
 
 impl Knowledge {
     pub(crate) async fn ingest(&self, base: &Base, job: &Job) -> Result<()> {
@@ -77,13 +83,11 @@ impl Knowledge {
         if passages.is_empty() {
             return Err(Problem::new(422, "empty_document", "it holds no text; check the file"));
         }
-        let (mut images, mut collection) = (Vec::new(), base.collection.clone());
-        for image in parsed.images {
-            let (blob, _) = self
-                .write_blob(&collection.owner, once(image.bytes), self.document_limit(), 0)
-                .await?;
-            images.push((image.media_type, blob));
-        }
+        let mut collection = base.collection.clone();
+        let writes =
+            parsed.images.into_iter().map(|image| self.write_image(&base.collection.owner, image));
+        let images: Vec<_> =
+            stream::iter(writes.collect::<Vec<_>>()).buffered(IMAGES_AT_ONCE).try_collect().await?;
         progress(70).await?;
 
         // An embedder that is out of reach is the other job's to report.
@@ -112,6 +116,11 @@ impl Knowledge {
             return Ok(self.store.delete_revisions(&collection, &revision.id).await?);
         }
         Ok(staged.map(drop)?)
+    }
+
+    async fn write_image(&self, owner: &Owner, image: Attached) -> Result<(String, Blob)> {
+        let (blob, _) = self.write_blob(owner, once(image.bytes), self.document_limit(), 0).await?;
+        Ok((image.media_type, blob))
     }
 
     /// Without vectors it merges by section and size alone, so that keyword search never waits on them.
