@@ -1,8 +1,10 @@
 DATA ?= data
 LISTEN ?= 127.0.0.1:12100
 
-.PHONY: run build test test-kits lint bench eval component-target test-targets
-.PHONY: run build test test-console test-kits lint bench component-target test-targets
+# These modules of the integration suite run a second time, with each server as a node of a cluster.
+BEHAVIOUR = agents approvals conversations game_master gateway hub memory models planner runs skills
+
+.PHONY: run build test test-console test-kits lint bench eval component-target test-targets
 
 run: component-target
 	cargo run --release --locked -- serve --listen $(LISTEN) --data $(DATA)
@@ -12,6 +14,8 @@ build: component-target
 
 test: test-targets
 	tests/with-services cargo test --workspace --locked --no-fail-fast
+	POOKA_TEST_ON_CLUSTER=1 tests/with-services cargo test --workspace --locked --test integration -- \
+		$(BEHAVIOUR:=::) --skip cluster:: --skip postgresql
 	tests/console/run
 
 test-console: component-target

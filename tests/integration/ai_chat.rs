@@ -292,7 +292,7 @@ async fn react_mode_ends_at_its_cap_on_stop_and_on_failure() {
         .then(say("Action: calculator[{\"expression\": \"1+1\"}]"))
         .then(say("Action: Finish[Two, so far.]"))
         .then(unfinished("Thought: Let me think about it"))
-        .then(Script::error(400, "refused", "not today"));
+        .always(|_| Script::error(400, "refused", "not today"));
     let mut socket = Socket::open(&app, "s").await;
 
     socket.send(message("1+1?", "react")).await;

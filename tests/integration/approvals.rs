@@ -139,8 +139,12 @@ async fn an_approved_call_that_kill_9_cuts_short_is_not_run_again() {
 
     let app = app.kill_and_restart().await;
     decide(&app, &id, yes()).await.problem(409, "not_waiting");
-    let resume = app.request(Method::POST, &format!("/v1/runs/{id}/resume"));
-    let run = Events::open(resume).await.finish().await;
+    // A cluster takes the run over by itself.
+    let events = match cluster::is_wanted() {
+        true => app.follow(&id, 0).await,
+        false => Events::open(app.request(Method::POST, &format!("/v1/runs/{id}/resume"))).await,
+    };
+    let run = events.finish().await;
     assert_has(&run.results()[0], "outcome is unknown");
     assert_eq!((run.answer().as_str(), search.requests().len()), ("Done.", 1));
 }

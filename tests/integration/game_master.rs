@@ -201,7 +201,7 @@ async fn a_request_id_is_logged_with_its_run_on_one_short_line() {
 
 #[tokio::test]
 async fn the_default_chat_is_each_users_own() {
-    let app = App::start().await;
+    let app = App::builder().alone().start().await;
     app.model.always(|_| say("North."));
     let (ada, bo) = (app.key("user --user ada").await, app.key("user --user bo").await);
 

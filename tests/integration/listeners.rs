@@ -128,7 +128,7 @@ async fn a_service_listener_serves_only_the_dialects_and_only_to_listed_pages() 
     }
     Answer::of(service.request(Method::GET, "/").header("accept", "text/html")).await.ok();
     let with_key = Api { key: admin.key, ..service.clone() };
-    for path in ["/v1/runs", "/v1/keys", "/v1/models", "/mcp", "/console/", "/openapi.json"] {
+    for path in ["/v1/runs", "/v1/keys", "/v1/tools", "/mcp", "/console/", "/openapi.json"] {
         with_key.get(path).await.problem(404, "route_not_found");
     }
     assert_admits(&service, PAGE).await;

@@ -137,7 +137,7 @@ async fn a_users_own_model_is_private_encrypted_masked_and_borrows_nothing() {
 #[tokio::test]
 async fn the_proxy_variables_apply_to_an_admins_models_and_not_to_a_users() {
     let proxy = Upstream::start();
-    let app = App::builder().env("HTTP_PROXY", &proxy.origin).start().await;
+    let app = App::builder().alone().env("HTTP_PROXY", &proxy.origin).start().await;
     proxy.always(|_| say("Through the proxy."));
     app.model.always(|_| say("Direct."));
     app.configure(&format!("[policy.private_origins]\n'{}' = ['*']", app.model.origin)).await;

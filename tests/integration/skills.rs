@@ -171,7 +171,7 @@ async fn a_pack_as_people_save_it_loads_like_a_clean_one() {
 
 #[tokio::test]
 async fn a_hostile_archive_is_refused_and_leaves_nothing_behind() {
-    let app = App::start().await;
+    let app = App::builder().alone().start().await;
     let files_on_disk = || {
         app.path("state/blobs/sha256")
             .read_dir()

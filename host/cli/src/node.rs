@@ -47,7 +47,9 @@ impl Node {
             }
             store = store.with_redis(url).await?;
         }
-        if !store.is_shared() {
+        if store.is_shared() {
+            tokio::spawn(store.clone().watch_health());
+        } else {
             store.release_jobs().await?;
         }
         let library = library(&environment, cache.join("models"))?;

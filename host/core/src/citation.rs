@@ -6,7 +6,6 @@ use utoipa::ToSchema;
 /// `[page, top, bottom, left, right]`: the page from 1, then points from the top left of the page
 /// as it is displayed.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
-#[schema(value_type = [f32; 5])]
 pub struct Position(pub u32, pub f32, pub f32, pub f32, pub f32);
 
 /// A passage that a search found.

@@ -97,7 +97,7 @@ impl Store {
         Migrator::with_migrations(vec![initial]).run(&writer).await?;
         let is_postgres = matches!(database, Database::Postgres(_));
         let (job_arrived, is_down, redis) = Default::default();
-        let store = Self {
+        Ok(Self {
             writer,
             reader,
             secret_key: Arc::new(secret_key),
@@ -105,11 +105,7 @@ impl Store {
             is_postgres,
             is_down,
             redis,
-        };
-        if let Database::Postgres(url) = database {
-            tokio::spawn(store.clone().watch_health(url.into()));
-        }
-        Ok(store)
+        })
     }
 
     pub fn secret_key(&self) -> &SecretKey {

@@ -44,7 +44,7 @@ async fn a_shared_base_is_read_by_its_users_and_changed_by_admins(setup: Setup) 
 
     server.set_base("trip?scope=server", json!({"users": ["ada"]})).await;
     assert_eq!(ada.documents_found("trip", "keyword", "boats").await, ["guide.md"]);
-    bo.search_base("trip?scope=server", json!({"query": "boats"}))
+    bo.post("/v1/knowledge/trip/search?scope=server", json!({"query": "boats"}))
         .await
         .problem(404, "base_not_found");
 }

@@ -66,7 +66,7 @@ async fn check_erasure(setup: app::Builder) {
 
 #[tokio::test]
 async fn an_erased_user_leaves_no_byte_and_a_pending_job_brings_nothing_back() {
-    check_erasure(configured("")).await;
+    check_erasure(configured("").alone()).await;
 }
 
 #[tokio::test]

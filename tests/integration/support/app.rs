@@ -218,12 +218,12 @@ impl Builder {
     }
 
     pub async fn start(mut self) -> App {
-        if super::cluster::is_wanted() && self.variable("DATABASE_URL").is_none() {
+        if super::cluster::is_wanted()
+            && self.variable("DATABASE_URL").is_none()
+            && let Some(stores) = super::cluster::environment().await
+        {
             let key = self.variable("POOKA_ADMIN_KEY").unwrap_or(super::cluster::ADMIN_KEY.into());
-            self = self
-                .envs(&super::cluster::environment().await.unwrap())
-                .env("POOKA_ADMIN_KEY", &key)
-                .env("POOKA_KEY", &key);
+            self = self.envs(&stores).env("POOKA_ADMIN_KEY", &key).env("POOKA_KEY", &key);
         }
         let mut command = self.command();
         command

@@ -130,7 +130,7 @@ impl Turn {
         }
         while !cancel.is_cancelled() {
             if self.is_to_leave() {
-                return Ok(Flow::HandedOver);
+                return self.leave().await;
             }
             let working = tasks.iter().filter(|task| task.status == TaskStatus::InProgress).count();
             let is_decided = |task: &Task| {

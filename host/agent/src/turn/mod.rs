@@ -107,7 +107,7 @@ impl Turn {
             let open = prompt::open_calls(&self.window.messages);
             if !open.is_empty() {
                 if !self.follows_crash && self.is_to_leave() {
-                    return Ok(Flow::HandedOver);
+                    return self.leave().await;
                 }
                 match self.call_tools(open).await? {
                     Flow::Onward => {}
@@ -116,7 +116,7 @@ impl Turn {
             }
             self.follows_crash = false;
             if self.is_to_leave() {
-                return Ok(Flow::HandedOver);
+                return self.leave().await;
             }
             let this_turn = prompt::turns(&self.window.messages).last().unwrap_or_default();
             let rounds = this_turn.iter().filter(|message| message.role == Role::Assistant).count();
@@ -171,6 +171,11 @@ impl Turn {
 
     pub(crate) fn is_to_leave(&self) -> bool {
         self.runs.hand_over.is_cancelled() && !self.cancel.is_cancelled()
+    }
+
+    /// Commits the events that followers have seen, or the next holder would have to take them back.
+    pub(crate) async fn leave(&mut self) -> Result<Flow> {
+        self.commit(Vec::new(), Vec::new()).await.map(|()| Flow::HandedOver)
     }
 
     async fn load_window(&mut self) -> Result<()> {

@@ -51,8 +51,8 @@ impl Store {
         }
     }
 
-    /// On a connection of its own, so that a busy pool is not taken for an outage.
-    pub(crate) async fn watch_health(self, url: String) {
+    /// Keeps [`Self::check`] current. On a connection of its own, so that a busy pool is not taken for an outage.
+    pub async fn watch_health(self) {
         let mut kept: Option<AnyConnection> = None;
         while !self.writer.is_closed() {
             let probe = async {
@@ -61,7 +61,9 @@ impl Store {
                 {
                     return Ok(connection);
                 }
-                AnyConnection::connect(&url).await.map_err(Error::from)
+                AnyConnection::connect_with(&self.writer.connect_options())
+                    .await
+                    .map_err(Error::from)
             };
             let probed =
                 tokio::time::timeout(PROBE_TIMEOUT, probe).await.map_err(Error::new).flatten();
