@@ -95,8 +95,8 @@ def main() -> None:
                 work()
                 return [end - start for start, end in zip(before, counts(), strict=True)]
 
-            def turn(number: int) -> None:
-                server.client.post(
+            def turn(number: int) -> object:
+                return server.client.post(
                     "/v1/runs", message="Hello.", conversation_id=f"c{number // 5}", stream=False
                 )
 

@@ -127,7 +127,8 @@ async fn a_run_that_changed_hands_cannot_commit(store: Store) {
     begin(&store, &old, "hi").await;
     store.renew_leases(&lease("a", 20), true).await.unwrap();
     assert_eq!(store.lapsed_runs("b", 15).await.unwrap(), []);
-    assert_eq!(store.lapsed_runs("b", 25).await.unwrap().len(), 1);
+    assert_eq!(store.claim_run(&old, lease("b", 99)).await.unwrap(), None);
+    let [old] = store.lapsed_runs("b", 25).await.unwrap().try_into().unwrap();
 
     let mut new = store.claim_run(&old, lease("b", 99)).await.unwrap().unwrap();
     assert_eq!(store.claim_run(&old, lease("c", 99)).await.unwrap(), None);

@@ -159,6 +159,7 @@ impl EventLog {
     pub fn rewind(&self, entries: Vec<Entry>) {
         let mut state = lock(&self.state);
         (state.committed, state.entries) = (entries.len(), entries);
+        state.next_id = state.next_id.max(state.last_id() + 1);
         state.rewinds += 1;
         drop(state);
         self.grew.send_replace(());

@@ -112,8 +112,12 @@ impl Catalog {
 pub(crate) async fn has_files(data: &Path) -> bool {
     let data = data.to_owned();
     let looking = tokio::task::spawn_blocking(move || {
+        let is_meant = |entry: std::fs::DirEntry| {
+            let name = entry.file_name();
+            !name.as_encoded_bytes().starts_with(b".") && name != "lost+found"
+        };
         let is_filled =
-            |name| data.join(name).read_dir().is_ok_and(|mut entries| entries.next().is_some());
+            |name| data.join(name).read_dir().is_ok_and(|entries| entries.flatten().any(is_meant));
         data.join("pooka.toml").exists() || watch::FOLDERS.into_iter().any(is_filled)
     });
     looking.await.unwrap_or(false)

@@ -82,7 +82,12 @@ impl Store {
                 (writer, sqlite_pool(4).connect_lazy(&url)?, schema)
             }
             Database::Postgres(url) => {
-                let options = AnyPoolOptions::new().max_connections(16);
+                let options =
+                    AnyPoolOptions::new().max_connections(16).after_connect(|connection, _| {
+                        // A node that hangs in a transaction must not keep its rows from its successor.
+                        const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '10s'";
+                        Box::pin(async { connection.execute(SETTINGS).await.map(drop) })
+                    });
                 let pool = options.acquire_timeout(Duration::from_secs(5)).connect(url).await?;
                 (pool.clone(), pool, include_str!("../../../migrations/postgres/0001_initial.sql"))
             }

@@ -207,7 +207,8 @@ impl Store {
                 node = $3, lease_until = $4
              WHERE id = $1 AND fence = $2 AND status = $7 AND (status IN ('running', 'waiting') OR status = 'interrupted' AND id = (
                 SELECT run_id FROM messages WHERE owner = $5 AND conversation_id = $6
-                ORDER BY position DESC LIMIT 1)) RETURNING *",
+                ORDER BY position DESC LIMIT 1))
+             AND (status <> 'running' OR node = $3 OR lease_until <= $8) RETURNING *",
         )
         .bind(&run.id)
         .bind(run.fence)
@@ -215,7 +216,8 @@ impl Store {
         .bind(lease.until)
         .bind(run.owner.as_str())
         .bind(&run.conversation_id)
-        .bind(variant_name(&run.status)?);
+        .bind(variant_name(&run.status)?)
+        .bind(run.lease.until);
         match update.fetch_all(&self.writer).await {
             Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Ok(None),
             claimed => claimed?.pop().map(self::run).transpose(),

@@ -14,6 +14,9 @@ use super::{Runs, recovery};
 /// How soon a cancel from another node, or a run that one has handed over, is noticed.
 const TICK: Duration = Duration::from_millis(200);
 
+/// So that a shorter `lease_seconds` applies before any lease of that length can lapse.
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+
 /// A run that has been taken over this often without committing a step may be what kills its nodes.
 const MAX_TAKEOVERS: i64 = 3;
 
@@ -31,12 +34,8 @@ impl Runs {
     }
 
     pub(super) async fn keep_leases(self: Arc<Self>) {
-        while self
-            .stop
-            .run_until_cancelled(tokio::time::sleep(self.lease_length() / 3))
-            .await
-            .is_some()
-        {
+        let pause = || (self.lease_length() / 3).min(LONGEST_PAUSE);
+        while self.stop.run_until_cancelled(tokio::time::sleep(pause())).await.is_some() {
             self.permits.renew(self.lease_length()).await;
             if self.store.check().is_ok()
                 && let Err(problem) = self.renew().await
@@ -107,13 +106,11 @@ impl Runs {
                 self.interrupt(&run).await?;
                 continue;
             }
-            // A planner's tasks share its permit.
+            // It was admitted once, so at the cap it goes on without a permit, or new runs would starve
+            // it. A planner's tasks share their planner's.
             let permit = match run.parent_id {
                 Some(_) => None,
-                None => match self.permits.try_acquire(&self.catalog.config().runs).await {
-                    None => continue,
-                    permit => permit,
-                },
+                None => self.permits.try_acquire(&self.catalog.config().runs).await,
             };
             let id = run.id.clone();
             match self.wake(run, Waking::TakeOver, permit).await {

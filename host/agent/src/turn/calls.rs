@@ -87,6 +87,10 @@ impl Turn {
             }) {
                 let Ready { call, tool, arguments, is_approved } = ready;
                 let (read_only, ordered) = (tool.spec().read_only, tool.is_ordered());
+                // Another node may have taken the run over while an earlier call ran.
+                if ordered && !results.is_empty() && self.runs.store.is_shared() {
+                    self.commit(std::mem::take(&mut results), Vec::new()).await?;
+                }
                 let (toolbox, progress) = (self.toolbox.clone(), reporter(&call, progress.clone()));
                 let task = tasks.spawn(async move {
                     let called = toolbox.call(&*tool, arguments, is_approved, progress).await;

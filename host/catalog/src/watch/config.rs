@@ -54,7 +54,17 @@ pub async fn apply_at_start(catalog: &Catalog, start: Start, imports: bool) -> R
     {
         // Until it is stored, the file has only served to import plugins under.
         let _changing = catalog.changing().await?;
-        let last_good = stored(&catalog.store, &catalog.environment).await?.unwrap_or_default();
+        let last_good = stored(&catalog.store, &catalog.environment).await?;
+        // The defaults would leave out the cluster's denials, grants and limits.
+        if !imports
+            && last_good.is_none()
+            && !catalog.store.documents::<FileText>(&Owner::server()).await?.is_empty()
+        {
+            return Err(Problem::invalid(
+                "the cluster's settings cannot be used on this node; the log says why",
+            ));
+        }
+        let last_good = last_good.unwrap_or_default();
         if last_good.text != catalog.config().text {
             catalog.publish(catalog.reconfigured(last_good));
         }

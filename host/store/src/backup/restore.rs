@@ -46,6 +46,7 @@ impl Store {
         self.refuse_if_in_use().await?;
 
         let mut transaction = self.writer.begin().await?;
+        self.allow_idling(&mut transaction).await?;
         if self.is_postgres {
             query("SET LOCAL statement_timeout = 0").execute(&mut *transaction).await?;
             // A node that starts meanwhile waits, and never sees the old rows.

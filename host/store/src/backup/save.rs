@@ -28,6 +28,7 @@ impl Store {
         let (mut index, mut missing_before) = (blobs::Index::new(), BTreeSet::new());
         for _ in 0..TRIES {
             let mut snapshot = self.reader.begin().await?;
+            self.allow_idling(&mut snapshot).await?;
             if self.is_postgres {
                 for setting in [
                     "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",

@@ -42,6 +42,14 @@ impl Store {
         Ok(self)
     }
 
+    /// For a transaction that waits on files between its statements.
+    pub(crate) async fn allow_idling(&self, connection: &mut AnyConnection) -> Result<()> {
+        if self.is_postgres {
+            query("SET LOCAL idle_in_transaction_session_timeout = 0").execute(connection).await?;
+        }
+        Ok(())
+    }
+
     /// Fails at once while the database is known to be down, where a query would wait for it.
     pub fn check(&self) -> Result<()> {
         if self.is_down.load(Ordering::Relaxed) {

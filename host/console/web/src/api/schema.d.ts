@@ -18,6 +18,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/ready": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Say whether this node should be sent requests
+         * @description 503, with the reason, while the database or the blob store is down or the node is stopping.
+         */
+        get: operations["ready"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/agents": {
         parameters: {
             query?: never;
@@ -2270,6 +2290,14 @@ export interface components {
             name: string;
             options: Record<string, unknown>;
         };
+        Readiness: {
+            /** @description `ready`, or `degraded` while Redis is down. */
+            status: string;
+            /** @description Whether each store is `up` or `down`. */
+            stores: {
+                [key: string]: string;
+            };
+        };
         RecallRequest: {
             /**
              * Format: int32
@@ -2676,6 +2704,26 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Health"];
+                };
+            };
+            default: components["responses"]["Problem"];
+        };
+    };
+    ready: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Readiness"];
                 };
             };
             default: components["responses"]["Problem"];

@@ -10,7 +10,7 @@ use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{Message as Packet, WebSocket, WebSocketUpgrade};
 use axum::response::Response;
 use futures::SinkExt;
-use pooka_agent::{Follow, NewRun, Started};
+use pooka_agent::{NewRun, Started};
 use pooka_core::event::Event;
 use pooka_core::ids::check_id;
 use pooka_core::message::{Message, Role};
@@ -23,6 +23,7 @@ use super::frames::{Frame, Outbox};
 use super::translate::Translator;
 use crate::App;
 use crate::access::{self, Caller};
+use crate::compat::events::Events;
 use crate::compat::takeover;
 use crate::error::ApiResult;
 use crate::extract::Path;
@@ -45,7 +46,7 @@ struct Session {
 }
 
 struct Answer {
-    events: Follow,
+    events: Events,
     translator: Translator,
     /// Dropping it cancels the run.
     cancel: Option<DropGuard>,
@@ -140,8 +141,11 @@ impl Session {
         match started {
             Ok(Started { run, events, cancel }) => {
                 let translator = Translator::new(message.mode(), &run.plan);
-                self.answer =
-                    Some(Answer { events, translator, cancel: Some(cancel.drop_guard()) });
+                self.answer = Some(Answer {
+                    events: Events::of(events),
+                    translator,
+                    cancel: Some(cancel.drop_guard()),
+                });
             }
             Err(problem) => self.refuse_message(&problem),
         }
@@ -150,11 +154,8 @@ impl Session {
     /// Translates the answer's next events. Safe to cancel.
     async fn follow_answer(&mut self) {
         let Some(answer) = &mut self.answer else { return };
-        let events: Vec<_> = match answer.events.next().await {
-            Some(batch) => batch.into_iter().map(|(_, event)| event).collect(),
-            None => vec![Event::RunFailed { error: Problem::internal("a run had no last event") }],
-        };
-        let has_ended = events.last().is_some_and(Event::is_last);
+        let events = answer.events.next().await.unwrap_or_default();
+        let has_ended = events.last().is_none_or(Event::is_last);
         answer.translator.translate(events, &mut self.outbox);
         if has_ended {
             self.answer = None;

@@ -5,6 +5,7 @@ use pooka_agent::Started;
 use pooka_core::event::Event;
 use pooka_core::{Problem, Result};
 
+use crate::compat::events::Events;
 use crate::{App, sse};
 
 pub const DONE: &str = "[DONE]";
@@ -45,13 +46,13 @@ pub fn stream(
     started: Result<Started>,
     mut translate: impl FnMut(Event, &mut Frames) + Send + 'static,
 ) -> Response {
-    let started = started.map(|started| (started.events, started.cancel.drop_guard()));
+    let started = started.map(|started| (Events::of(started.events), started.cancel.drop_guard()));
     let body = async_stream::stream! {
         let mut frames = Frames::default();
         match started {
             Ok((mut events, _cancel_on_drop)) => {
                 while let Some(batch) = events.next().await {
-                    for (_, event) in batch {
+                    for event in batch {
                         translate(event, &mut frames);
                     }
                     if !frames.unsent.is_empty() {

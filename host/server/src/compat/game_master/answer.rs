@@ -1,13 +1,15 @@
 //! Reads a run as one text.
 
-use pooka_agent::{Follow, Started};
+use pooka_agent::Started;
 use pooka_core::event::{Event, RunStatus};
 use pooka_core::{Problem, Result};
 use tokio_util::sync::DropGuard;
 
+use crate::compat::events::Events;
+
 /// Dropping it cancels the run.
 pub struct Answer {
-    events: Follow,
+    events: Events,
     has_spoken: bool,
     /// What the model says before and after a tool call would otherwise run together.
     needs_break: bool,
@@ -18,7 +20,7 @@ pub struct Answer {
 impl Answer {
     pub fn of(started: Started) -> Self {
         Self {
-            events: started.events,
+            events: Events::of(started.events),
             has_spoken: false,
             needs_break: false,
             failure: None,
@@ -33,7 +35,7 @@ impl Answer {
             if let Some(problem) = self.failure.take() {
                 return Some(Err(problem));
             }
-            for (_, event) in self.events.next().await? {
+            for event in self.events.next().await? {
                 self.read(event, &mut text);
             }
         }
