@@ -213,7 +213,8 @@ impl Catalog {
                 // Users' grants were worked out under the old policy.
                 users.clear();
             }
-            for server in shelf.mcp.values().filter(|server| !server.is_connected()).cloned() {
+            for server in shelf.mcp.values().filter(|server| !server.is_connected()) {
+                let server = Arc::clone(server);
                 tokio::spawn(async move { server.settle().await });
             }
             self.server.store(Arc::new(shelf));

@@ -26,7 +26,10 @@ pub struct Window {
     pub messages: Vec<Arc<Message>>,
 }
 
-pub(super) struct Windows(Mutex<(LruCache<(Owner, String), Cached>, usize)>);
+/// With the bytes that they hold together.
+pub(super) struct Windows(Mutex<(ByConversation, usize)>);
+
+type ByConversation = LruCache<(Owner, String), Cached>;
 
 struct Cached {
     window: Window,

@@ -23,20 +23,23 @@ const RETRY: Duration = Duration::from_millis(50);
 
 const COUNTED_USERS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 
+/// The ids of the permits that this node holds in Redis.
+type Leased = Arc<Mutex<HashSet<String>>>;
+
 pub struct RunPermits {
     store: Store,
     semaphore: Arc<Semaphore>,
     /// How many exist, free or held. It follows the setting, which can change at any time.
     issued: Mutex<usize>,
     cap: AtomicUsize,
-    leased: Arc<Mutex<HashSet<String>>>,
+    leased: Leased,
     /// When each user's minute began, and their requests in it.
     rates: Mutex<LruCache<Owner, (Instant, u64)>>,
 }
 
 pub struct Permit {
     _here: OwnedSemaphorePermit,
-    lease: Option<(String, Store, Arc<Mutex<HashSet<String>>>)>,
+    lease: Option<(String, Store, Leased)>,
 }
 
 impl RunPermits {
