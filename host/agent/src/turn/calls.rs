@@ -46,7 +46,11 @@ impl Turn {
         for call in calls {
             match self.prepare(&call) {
                 Ok(_) if call.name == RUN_PLAN => plans.push(call),
-                Ok(ready) if self.follows_crash && !ready.tool.spec().read_only => {
+                // An approval is for one call, even of a tool that only reads.
+                Ok(ready)
+                    if self.follows_crash
+                        && (ready.is_approved || !ready.tool.spec().read_only) =>
+                {
                     results.push(self.announce(failed(&call, UNKNOWN_OUTCOME), Instant::now()));
                 }
                 Ok(ready) => waiting.push_back(ready),
