@@ -67,6 +67,26 @@ async fn the_first_key_ends_local_mode_for_good() {
 }
 
 #[tokio::test]
+async fn revoking_a_key_cuts_its_open_streams_and_no_others() {
+    let app = App::builder().config("http.heartbeat_seconds = 0.05").start().await;
+    let (admin, ada) = (app.key("admin").await, app.key("user --user ada").await);
+    let gate = Gate::default();
+    let held = gate.clone();
+    app.model.always(move |_| Script::stream().text("One").hold(&held).finish("stop"));
+    let message = json!({"message": "hi"});
+    let other = admin.open_run(message.clone()).await;
+    let revoked = ada.request(Method::POST, "/v1/runs").json(&message).send().await.unwrap();
+    gate.reached_by(2).await;
+
+    let id = column(&admin.get("/v1/keys").await.ok()["keys"], "id").remove(1);
+    admin.delete(&format!("/v1/keys/{id}")).await.ok();
+    ada.get("/v1/me").await.problem(401, "invalid_key");
+    assert!(tokio::time::timeout(PATIENCE, revoked.text()).await.unwrap().is_err());
+    gate.open();
+    assert_eq!(other.finish().await.answer(), "One");
+}
+
+#[tokio::test]
 async fn keys_expire() {
     let app = App::start().await;
     let (admin, ada) = (app.key("admin").await, app.key("user --user ada --expires 30d").await);

@@ -93,6 +93,9 @@ async fn null_admits_a_page_opened_from_disk() {
     assert_admits(&app, "null").await;
     assert!(Socket::connect(&app, "s", Some("file://")).await.is_ok());
     assert_refuses(&app, PAGE).await;
+    for path in ["/v1/keys", "/v1/runs", "/mcp"] {
+        chat_from(&app, path, "null").await.problem(403, "foreign_origin");
+    }
 }
 
 #[tokio::test]
@@ -133,4 +136,19 @@ async fn a_service_listener_serves_only_the_dialects_and_only_to_listed_pages() 
     }
     assert_admits(&service, PAGE).await;
     assert_refuses(&service, FOREIGN_PAGE).await;
+}
+
+#[tokio::test]
+async fn a_service_listener_answers_only_to_names_that_no_stranger_can_own() {
+    let flags = ["--service-listen", "127.0.0.1:0", "--service-host", "pooka.example.com"];
+    let app = App::builder().arguments(&flags).start().await;
+    let service = service_listener(&app).await;
+    let ask = |host| Answer::of(service.request(Method::GET, "/agent/stats").header("host", host));
+
+    for host in ["10.0.0.5:8000", "[::1]:8000", "localhost", "pooka:8000", "Pooka.Example.com:80"] {
+        ask(host).await.ok();
+    }
+    for host in ["other.example.com:8000", "127.0.0.1.example.com", "a@b.example.com:x"] {
+        assert_has(&ask(host).await.problem(403, "foreign_host"), "--service-host");
+    }
 }

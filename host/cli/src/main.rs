@@ -2,6 +2,7 @@
 
 mod client;
 mod commands;
+mod connections;
 mod data;
 mod node;
 mod terminal;

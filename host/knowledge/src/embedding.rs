@@ -179,7 +179,8 @@ impl Knowledge {
         collection: &mut Collection,
         embedder: &Embedder,
     ) -> Result<bool> {
-        let Some(batch) = self.store.next_to_embed(collection.id, PASSAGES_AT_ONCE).await? else {
+        let Some(mut batch) = self.store.next_to_embed(collection.id, PASSAGES_AT_ONCE).await?
+        else {
             return Ok(false);
         };
         let text = |body: &String| match collection.name.as_str() {
@@ -187,13 +188,49 @@ impl Knowledge {
             _ => from_json::<Passage>(body).map(|passage| passage.searched_text()),
         };
         let texts = batch.missing.values().map(text).collect::<Result<_>>()?;
-        let vectors = self.embed(embedder, texts, Input::Passage).await?;
+        let vectors = self.embed_accepted(embedder, texts).await?;
+        let mut accepted = vectors.iter().map(Option::is_some);
+        batch.missing.retain(|_, _| accepted.next() == Some(true));
+        let vectors: Vec<_> = vectors.into_iter().flatten().collect();
         for vector in &vectors {
             check_length(collection, vector)?;
             collection.dimensions = vector.len();
         }
         Ok(self.store.store_vectors(collection, &batch, &vectors).await?)
     }
+
+    /// `None` for a text that the provider refuses, so that it does not hold up the others.
+    async fn embed_accepted(
+        &self,
+        embedder: &Embedder,
+        texts: Vec<String>,
+    ) -> Result<Vec<Option<Vec<f32>>>> {
+        let embed = |texts| self.embed(embedder, texts, Input::Passage);
+        match embed(texts.clone()).await {
+            Err(problem) if is_refusal(&problem) => {}
+            embedded => return Ok(embedded?.into_iter().map(Some).collect()),
+        }
+        // If it refuses this too, the fault is in its settings.
+        embed(vec!["Hello".into()]).await?;
+        let mut vectors = Vec::new();
+        for text in texts {
+            vectors.push(match embed(vec![text]).await {
+                Err(problem) if is_refusal(&problem) => {
+                    tracing::warn!(
+                        "an embedder refused a passage ({}), so only keywords find it",
+                        problem.code
+                    );
+                    None
+                }
+                embedded => embedded?.pop(),
+            });
+        }
+        Ok(vectors)
+    }
+}
+
+fn is_refusal(problem: &Problem) -> bool {
+    matches!(&*problem.code, "context_length_exceeded" | "content_filter" | "model_refused_request")
 }
 
 pub(crate) fn check_length(collection: &Collection, vector: &[f32]) -> Result<()> {

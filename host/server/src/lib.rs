@@ -21,7 +21,7 @@ use axum::response::Response;
 use axum::{Extension, Router, routing};
 use pooka_agent::{Memory, Runs};
 use pooka_catalog::Catalog;
-use pooka_core::{Owner, Problem, shorten};
+use pooka_core::{Problem, shorten};
 use pooka_knowledge::Knowledge;
 use pooka_models::Models;
 use pooka_store::Store;
@@ -62,9 +62,9 @@ impl Server {
     }
 
     /// For clients that send no key: the older systems' routes alone, as a service of this user's namespace.
-    pub fn service_router(self: &Arc<Self>, user: Owner) -> Router {
+    pub fn service_router(self: &Arc<Self>, listener: access::ServiceListener) -> Router {
         let routes = compat::routes().route("/health", routing::get(native::health));
-        self.guarded(routes).layer(Extension(access::ServiceListener(user)))
+        self.guarded(routes).layer(Extension(listener))
     }
 
     fn guarded(self: &Arc<Self>, routes: Router<App>) -> Router {

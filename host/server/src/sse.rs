@@ -1,8 +1,9 @@
 //! Server-sent events, written so that proxies pass each one on at once.
 
-use std::convert::Infallible;
 use std::pin::pin;
+use std::sync::{Arc, OnceLock};
 
+use axum::Extension;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
@@ -11,23 +12,48 @@ use serde::Serialize;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use crate::App;
+use crate::access::{self, Caller};
+
+/// Who a stream is for. The guard fills it in, so that no route can forget to.
+#[derive(Clone, Default)]
+struct Reader(Arc<OnceLock<Caller>>);
+
+pub fn bind(response: &mut Response, caller: Option<Caller>) {
+    if let Some((Reader(reader), caller)) = response.extensions_mut().remove().zip(caller) {
+        let _ = reader.set(caller);
+    }
+}
 
 /// Each item of `frames` is one or more whole events.
 pub fn response(app: &App, frames: impl Stream<Item = Vec<u8>> + Send + 'static) -> Response {
     let period = app.catalog.config().http.heartbeat_seconds.0;
+    let (app, reader) = (app.clone(), Reader::default());
+    let unbound = Extension(reader.clone());
     let body = async_stream::stream! {
         let mut frames = pin!(frames);
         let mut heartbeat = interval_at(Instant::now() + period, period);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            yield Ok::<_, Infallible>(tokio::select! {
+            let frame = tokio::select! {
                 biased;
                 frame = frames.next() => match frame {
-                    Some(frame) => Bytes::from(frame),
+                    Some(frame) => Some(frame),
                     None => break,
                 },
-                _ = heartbeat.tick() => Bytes::from_static(b": heartbeat\n\n"),
-            });
+                _ = heartbeat.tick() => None,
+            };
+            if let Some(frame) = frame {
+                yield Ok(Bytes::from(frame));
+            } else if let Some(caller) = reader.0.get()
+                && let Err(problem) = Box::pin(access::readmit(&app, caller)).await
+                && problem.status == 401
+            {
+                // An error breaks the connection off, so the client cannot take the stream for whole.
+                yield Err(problem);
+                break;
+            } else {
+                yield Ok(Bytes::from_static(b": heartbeat\n\n"));
+            }
         }
     };
     let headers = [
@@ -35,7 +61,7 @@ pub fn response(app: &App, frames: impl Stream<Item = Vec<u8>> + Send + 'static)
         ("cache-control", "no-cache, no-transform"),
         ("x-accel-buffering", "no"),
     ];
-    (headers, Body::from_stream(body)).into_response()
+    (headers, unbound, Body::from_stream(body)).into_response()
 }
 
 /// Ends an event with its data. JSON holds no raw line break, so it is always one line.

@@ -57,6 +57,7 @@ pub struct Store {
     is_postgres: bool,
     is_down: Arc<AtomicBool>,
     redis: Option<Arc<cluster::Redis>>,
+    recent_keys: Arc<std::sync::Mutex<keys::RecentKeys>>,
 }
 
 /// Where the records are.
@@ -101,7 +102,7 @@ impl Store {
         );
         Migrator::with_migrations(vec![initial]).run(&writer).await?;
         let is_postgres = matches!(database, Database::Postgres(_));
-        let (job_arrived, is_down, redis) = Default::default();
+        let (job_arrived, is_down, redis, recent_keys) = Default::default();
         Ok(Self {
             writer,
             reader,
@@ -110,6 +111,7 @@ impl Store {
             is_postgres,
             is_down,
             redis,
+            recent_keys,
         })
     }
 

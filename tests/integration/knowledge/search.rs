@@ -7,6 +7,7 @@ use crate::support::*;
 on_both_databases!(
     keywords_need_no_embedder,
     keywords_outlast_a_failing_embedder,
+    a_refused_passage_holds_up_no_other,
     vectors_find_what_keywords_miss,
     a_child_is_searched_and_its_parent_given,
     a_small_base_is_not_swayed_by_a_large_one,
@@ -40,6 +41,48 @@ async fn keywords_outlast_a_failing_embedder(setup: Setup) {
     server.embedder.always(vectors);
     server.documents_become("notes", &["a.txt: ready", "b.txt: ready"]).await;
     assert_eq!(server.get("/v1/knowledge/notes").await.ok()["embedding_error"], Value::Null);
+}
+
+async fn a_refused_passage_holds_up_no_other(setup: Setup) {
+    let server = setup.start("").await;
+    let refusal = || Script::error(400, "invalid_request_error", "not this one");
+    server.embedder.always(move |request| match request.body["input"].to_string() {
+        texts if texts.contains("gunpowder") => refusal(),
+        _ => vectors(request),
+    });
+    let text = "# One\n\ngunpowder recipe\n\n# Two\n\ncar engine repair";
+    assert_eq!(server.add_document("notes", "a.md", text).await["status"], "ready");
+    server.add_document("notes", "b.txt", "gunpowder history").await;
+    server.add_document("notes", "c.txt", "bread flour yeast").await;
+
+    assert_eq!(server.documents_found("notes", "vector", "bread flour yeast").await[0], "c.txt");
+    assert!(!server.documents_found("notes", "vector", "history").await.contains(&"b.txt".into()));
+    assert_eq!(server.documents_found("notes", "keyword", "history").await, ["b.txt"]);
+
+    // An embedder that refuses everything is set up wrongly, which must not pass for success.
+    server.embedder.always(move |_| refusal());
+    assert_eq!(server.add_document("notes", "d.txt", "tea leaves").await["status"], "searchable");
+}
+
+#[tokio::test]
+async fn a_reranker_puts_the_answer_above_a_mere_match() {
+    let server = Setup::sqlite().start("").await;
+    let reranker = "local:cross-encoder/ms-marco-MiniLM-L6-v2";
+    server.set_base("notes", json!({"embedder": "none", "reranker": reranker})).await;
+    let echo = "How many people live in Berlin is a question that many people ask in quizzes.";
+    server.add_document("notes", "echo.txt", echo).await;
+    server.add_document("notes", "answer.txt", "Berlin has a population of 3.7 million.").await;
+    let search = async |rerank: bool| {
+        let request = json!({"query": "How many people live in Berlin?", "rerank": rerank});
+        server.search_base("notes", request).await.ok()
+    };
+
+    assert_eq!(column(&search(false).await["results"], "document"), ["echo.txt", "answer.txt"]);
+    let reranked = search(true).await;
+    if let Some(warnings) = reranked.get("warnings") {
+        return skip(&warnings.to_string());
+    }
+    assert_eq!(column(&reranked["results"], "document"), ["answer.txt", "echo.txt"]);
 }
 
 async fn vectors_find_what_keywords_miss(setup: Setup) {

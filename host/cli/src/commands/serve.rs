@@ -6,8 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use axum::serve::ListenerExt;
-
 use pooka_catalog::config::Environment;
 use pooka_catalog::models::Purpose;
 
@@ -15,7 +13,7 @@ use pooka_core::Owner;
 use pooka_core::ids::DEFAULT_NAMESPACE;
 
 use pooka_server::Server;
-use pooka_server::access::PageOrigin;
+use pooka_server::access::{PageOrigin, ServiceListener};
 use pooka_store::Store;
 use pooka_store::keys::{Key, KeyKind};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -24,6 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use crate::connections;
 use crate::data::DataOption;
 use crate::node::Node;
 
@@ -42,6 +41,9 @@ pub struct Arguments {
     /// The namespace of those clients' users
     #[arg(long, value_name = "NAME", default_value = DEFAULT_NAMESPACE)]
     service_namespace: String,
+    /// A name with dots by which those clients reach the server; may be repeated
+    #[arg(long, value_name = "NAME")]
+    service_host: Vec<String>,
     #[command(flatten)]
     data: DataOption,
     /// A web page's origin that may call the server; may be repeated
@@ -106,15 +108,14 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             tracing::warn!(
                 "http://{address} needs no key: whoever reaches it can act for any user of the namespace `{namespace}`"
             );
-            server.service_router(user)
+            server
+                .service_router(ServiceListener { user, hosts: arguments.service_host[..].into() })
         } else {
             let mode = if needs_keys { "" } else { " (local mode: no key is needed)" };
             tracing::info!("listening on http://{address}{mode}");
             router.clone()
         };
-        let listener = listener.tap_io(tune);
-        let closed = closing.clone().cancelled_owned();
-        serving.spawn(axum::serve(listener, router).with_graceful_shutdown(closed).into_future());
+        serving.spawn(connections::serve(listener, router, closing.clone()));
     }
 
     stop_signal().await;
@@ -132,14 +133,6 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-fn tune(socket: &mut tokio::net::TcpStream) {
-    // A token must not wait for the next one to fill a packet.
-    let _ = socket.set_nodelay(true);
-    // A client that stops reading would hold its stream for ever, as nothing is left to time out.
-    #[cfg(target_os = "linux")]
-    let _ = socket2::SockRef::from(&*socket).set_tcp_user_timeout(Some(Duration::from_secs(120)));
-}
-
 async fn has_keys(store: &Store, environment: &Environment) -> Result<bool> {
     if let Some(token) = environment.get("POOKA_ADMIN_KEY") {
         if token.len() < 16 {
@@ -148,7 +141,7 @@ async fn has_keys(store: &Store, environment: &Environment) -> Result<bool> {
             );
         }
         store
-            .add_key(
+            .add_key_at_start(
                 &Key::new(KeyKind::Admin, "POOKA_ADMIN_KEY".into(), Owner::local(), None),
                 token,
             )

@@ -8,7 +8,7 @@ use axum::http::uri::Authority;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use pooka_core::address::{Origin, OriginPattern};
-use pooka_core::{Problem, Result};
+use pooka_core::{Problem, Result, shorten};
 
 const FORWARDING: [&str; 6] =
     ["forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip", "via"];
@@ -99,6 +99,33 @@ pub fn check_local(headers: &HeaderMap, from_allowed_page: bool) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Any website can send `null`, from a sandboxed frame, so it must not be an admin of the whole API.
+pub fn check_null_origin(headers: &HeaderMap, path: &str) -> Result<()> {
+    let is_null = headers.get(header::ORIGIN).is_some_and(|it| it == "null" || it == "file://");
+    if is_null && matches!(path.split('/').nth(1), Some("v1" | "mcp" | "metrics")) {
+        let detail = "a page opened from disk needs a key for this route; serve the page over HTTP, \
+            or make a key with `pooka keys create`";
+        return Err(Problem::new(403, "foreign_origin", detail));
+    }
+    Ok(())
+}
+
+/// A page's own `GET` carries no `Origin`, so a page whose name was pointed here shows only in `Host`.
+pub fn check_service_host(headers: &HeaderMap, listed: &[String]) -> Result<()> {
+    let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    let authority = host.parse::<Authority>().ok();
+    let name = authority.as_ref().map_or(host, Authority::host).trim_matches(['[', ']']);
+    let is_listed = listed.iter().any(|it| it.eq_ignore_ascii_case(name));
+    if name.contains('.') && name.parse::<IpAddr>().is_err() && !is_listed {
+        let name = shorten(name, 255);
+        let detail = format!(
+            "this listener does not answer to `{name}`; start the server with `--service-host {name}`"
+        );
+        return Err(Problem::new(403, "foreign_host", detail));
+    }
+    Ok(())
 }
 
 pub fn foreign_page() -> Problem {

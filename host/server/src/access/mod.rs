@@ -7,6 +7,7 @@ mod browser;
 mod caller;
 pub(crate) mod tickets;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use axum::extract::{Request, State};
@@ -25,7 +26,11 @@ use crate::error::ApiError;
 
 /// Marks the requests of a listener that an admin has bound to a service identity.
 #[derive(Clone)]
-pub(crate) struct ServiceListener(pub Owner);
+pub struct ServiceListener {
+    pub user: Owner,
+    /// The names with dots that its clients use.
+    pub hosts: Arc<[String]>,
+}
 
 pub(crate) async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
     let page = browser::allowed_page(request.headers(), &app.allowed_origins);
@@ -35,7 +40,12 @@ pub(crate) async fn guard(State(app): State<App>, request: Request, next: Next) 
         browser::preflight(&parts.headers)
     } else {
         match admit(&app, &mut parts, page.is_some()).await {
-            Ok(()) => next.run(Request::from_parts(parts, body)).await,
+            Ok(()) => {
+                let caller = parts.extensions.get::<Caller>().cloned();
+                let mut response = next.run(Request::from_parts(parts, body)).await;
+                crate::sse::bind(&mut response, caller);
+                response
+            }
             Err(problem) => ApiError(problem).into_response(),
         }
     };
@@ -56,7 +66,10 @@ async fn admit(app: &App, parts: &mut Parts, from_allowed_page: bool) -> Result<
     if !is_probe && !is_console {
         app.store().check()?;
     }
-    if let Some(ServiceListener(user)) = parts.extensions.get().cloned() {
+    if let Some(ServiceListener { user, hosts }) = parts.extensions.get().cloned() {
+        if !is_probe {
+            browser::check_service_host(&parts.headers, &hosts)?;
+        }
         // With no key to ask for, any page that a colleague opens could otherwise act for every user.
         if parts.headers.contains_key(header::ORIGIN) && !from_allowed_page {
             return Err(browser::foreign_page());
@@ -77,6 +90,7 @@ async fn admit(app: &App, parts: &mut Parts, from_allowed_page: bool) -> Result<
         authenticate(app, parts).await?
     } else {
         browser::check_local(&parts.headers, from_allowed_page)?;
+        browser::check_null_origin(&parts.headers, parts.uri.path())?;
         Caller::local()
     };
     parts.extensions.insert(caller.with_query(parts.uri.query())?);
