@@ -125,7 +125,11 @@ impl Knowledge {
             let bytes = self.read_blob(&file.blob.key, None).await?;
             self.reader.text(&file.name, bytes, settings).await
         };
-        read.await.map_err(|problem| naming(&file.name, problem))
+        read.await.map_err(|problem| match &*problem.code {
+            "password_required" | "undecodable_text" => naming(&file.name, problem)
+                .map_detail(|detail| format!("{detail}. Only a knowledge base takes that option")),
+            _ => naming(&file.name, problem),
+        })
     }
 
     /// `None` once the file has been deleted or replaced by something else.
