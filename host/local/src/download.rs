@@ -27,6 +27,8 @@ const PAUSE: Duration = Duration::from_millis(500);
 /// Often enough to show life, and seldom enough to keep the log readable.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
 
+const MEGABYTE: u64 = 1_000_000;
+
 pub struct Downloader {
     folder: PathBuf,
     hub: Hub,
@@ -90,6 +92,11 @@ impl Downloader {
         let total: Option<u64> =
             plan.iter().filter_map(|(_, found)| found.as_ref()).map(|found| found.size).sum();
         lock(&progress.shown).total_bytes = total;
+        let is_notable = total.is_none_or(|total| total >= MEGABYTE);
+        if is_notable {
+            let size = total.map(|total| format!(" ({} MB)", total / MEGABYTE)).unwrap_or_default();
+            tracing::info!("fetching model {repository}{size} from {}", self.hub.host());
+        }
 
         let locked = lock_folder(&folder).await;
         let _held = locked.map_err(|error| self.explain(repository, ".lock", error.into()))?;
@@ -102,7 +109,9 @@ impl Downloader {
             }
             progress.finish_file(size_of_file(&folder.join(file.path)).await);
         }
-        tracing::info!("fetched model {repository}");
+        if is_notable {
+            tracing::info!("fetched model {repository}");
+        }
         Ok(folder)
     }
 
@@ -127,7 +136,6 @@ impl Downloader {
     }
 
     fn begin(&self, repository: &Repository) -> Progress {
-        tracing::info!("fetching model {repository} from {}", self.hub.host());
         let download = Download { model: repository.to_string(), done_bytes: 0, total_bytes: None };
         let shown = Arc::new(Mutex::new(download));
         let mut under_way = lock(&self.under_way);
@@ -158,6 +166,8 @@ impl Downloader {
             fs::write(&partial, "").await?;
             fs::write(&version, &description.version).await?;
         }
+        let needed = description.size.unwrap_or(0).saturating_sub(size_of_file(&partial).await);
+        expect_room(self.folder_of(repository), needed).await?;
 
         let (mut furthest, mut fruitless) = (0, 0);
         while let Err(fault) = self.resume(repository, path, description, &partial, progress).await
@@ -258,7 +268,7 @@ impl Progress {
         shown.done_bytes = self.finished_bytes + bytes_of_file;
         if self.logged.elapsed() >= LOG_INTERVAL {
             self.logged = Instant::now();
-            let megabytes = |bytes: u64| bytes / 1_000_000;
+            let megabytes = |bytes: u64| bytes / MEGABYTE;
             let total = shown.total_bytes.map(|total| format!(" of {}", megabytes(total)));
             let (done, total) = (megabytes(shown.done_bytes), total.unwrap_or_default());
             tracing::info!("fetching model {}: {done}{total} MB", shown.model);
@@ -299,6 +309,20 @@ async fn lock_folder(folder: &Path) -> io::Result<std::fs::File> {
     }
 }
 
+/// A download that cannot end should not fill the disk, which the database may share.
+async fn expect_room(folder: PathBuf, needed: u64) -> io::Result<()> {
+    let found = tokio::task::spawn_blocking(move || rustix::fs::statvfs(folder.as_path())).await?;
+    // Some file systems do not say, or say that they have no size.
+    let Some(disk) = found.ok().filter(|disk| disk.f_blocks > 0) else { return Ok(()) };
+    let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+    if free >= needed {
+        return Ok(());
+    }
+    let (needed, free) = (needed.div_ceil(MEGABYTE), free / MEGABYTE);
+    let cause = format!("it needs {needed} MB more, and the disk has {free} MB free");
+    Err(io::Error::new(io::ErrorKind::StorageFull, cause))
+}
+
 async fn size_of_file(path: &Path) -> u64 {
     fs::metadata(path).await.map_or(0, |found| found.len())
 }
@@ -322,5 +346,17 @@ fn sha256_of(path: &Path) -> io::Result<String> {
             0 => return Ok(hex::encode(digest.finish())),
             read => digest.update(&buffer[..read]),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_file_that_the_disk_cannot_hold_is_refused() {
+        expect_room(std::env::temp_dir(), 1).await.unwrap();
+        let error = expect_room(std::env::temp_dir(), u64::MAX).await.unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::StorageFull);
     }
 }
