@@ -1,4 +1,4 @@
-//! Sentence embedders and rerankers that run in this process.
+//! Sentence embedders, rerankers and text generators that run in this process.
 //!
 //! A [`Library`] fetches each model once and then needs no network. Inference runs on this crate's
 //! own threads, below the server's priority.
@@ -7,6 +7,7 @@ mod config;
 mod download;
 mod embedder;
 mod encoder;
+mod generation;
 mod hub;
 mod kernels;
 mod library;
@@ -19,5 +20,6 @@ mod workers;
 
 pub use download::Download;
 pub use embedder::{Embedder, Input};
+pub use generation::{Generated, Generator, Piece, Prompt};
 pub use library::Library;
 pub use reranker::Reranker;

@@ -8,9 +8,18 @@ use pooka_core::{Problem, Result, Secret};
 use crate::download::{Download, Downloader, Wanted};
 use crate::hub::{Hub, Repository};
 use crate::shelf::Shelf;
-use crate::{Embedder, Reranker, config, embedder, tokens, weights};
+use crate::{Embedder, Generator, Reranker, config, embedder, generation, tokens, weights};
 
-const FILES: &[Wanted] = &[
+/// What a kind of model is made of, and what to choose when a model is not of that kind.
+struct Kind {
+    files: &'static [Wanted],
+    advice: &'static str,
+}
+
+const ENCODER: Kind = Kind { files: ENCODER_FILES, advice: "a BERT or XLM-RoBERTa model" };
+const GENERATOR: Kind = Kind { files: GENERATOR_FILES, advice: "a Llama model, such as SmolLM2," };
+
+const ENCODER_FILES: &[Wanted] = &[
     Wanted::required(config::FILE),
     Wanted::required(tokens::FILE),
     Wanted::required(weights::FILE),
@@ -20,6 +29,19 @@ const FILES: &[Wanted] = &[
     Wanted::optional(embedder::PROMPTS_FILE),
 ];
 
+const GENERATOR_FILES: &[Wanted] = &[
+    Wanted::required(config::FILE),
+    Wanted::required(tokens::FILE),
+    Wanted::required(weights::FILE),
+    Wanted::optional(generation::GENERATION_FILE),
+];
+
+/// Enough to refuse a generator before gigabytes are fetched for it.
+const GENERATOR_PREVIEW: Kind = Kind {
+    files: &[Wanted::required(config::FILE), Wanted::optional(generation::SHARDS_FILE)],
+    advice: GENERATOR.advice,
+};
+
 /// The models of one server. A name is a repository such as `org/model`, or an absolute folder.
 ///
 /// A model is fetched on first use and loaded once. Callers share that work, it goes on when they
@@ -28,6 +50,7 @@ pub struct Library {
     downloader: Arc<Downloader>,
     embedders: Shelf<Embedder>,
     rerankers: Shelf<Reranker>,
+    generators: Shelf<Generator>,
 }
 
 impl Library {
@@ -40,55 +63,82 @@ impl Library {
         token: Option<Secret>,
     ) -> Self {
         let downloader = Arc::new(Downloader::new(folder, Hub::new(client, endpoint, token)));
-        Self { downloader, embedders: Shelf::default(), rerankers: Shelf::default() }
+        Self {
+            downloader,
+            embedders: Shelf::default(),
+            rerankers: Shelf::default(),
+            generators: Shelf::default(),
+        }
     }
 
     pub async fn embedder(&self, name: &str) -> Result<Arc<Embedder>> {
-        let loading = fetch_and_load(self.downloader.clone(), name.into(), Embedder::load);
+        let loading = fetch_and_load(self.downloader.clone(), name.into(), ENCODER, Embedder::load);
         self.embedders.get_or_load(name, loading).await
     }
 
     pub async fn reranker(&self, name: &str) -> Result<Arc<Reranker>> {
-        let loading = fetch_and_load(self.downloader.clone(), name.into(), Reranker::load);
+        let loading = fetch_and_load(self.downloader.clone(), name.into(), ENCODER, Reranker::load);
         self.rerankers.get_or_load(name, loading).await
     }
 
-    /// True when no download would be needed.
+    pub async fn generator(&self, name: &str) -> Result<Arc<Generator>> {
+        let (downloader, read) = (&self.downloader, generation::Config::read);
+        let preview = fetch_and_load(downloader.clone(), name.into(), GENERATOR_PREVIEW, read);
+        let whole = fetch_and_load(downloader.clone(), name.into(), GENERATOR, Generator::load);
+        let loading = async move {
+            preview.await?;
+            whole.await
+        };
+        self.generators.get_or_load(name, loading).await
+    }
+
+    /// True when no download would be needed for an embedder or a reranker.
     pub async fn is_fetched(&self, name: &str) -> bool {
-        match Repository::parse(name) {
-            Some(repository) => self.downloader.missing(&repository, FILES).await.is_empty(),
-            None => Path::new(name).is_absolute(),
-        }
+        self.has(name, ENCODER.files).await
+    }
+
+    /// True when no download would be needed.
+    pub async fn has_generator(&self, name: &str) -> bool {
+        self.has(name, GENERATOR_PREVIEW.files).await && self.has(name, GENERATOR.files).await
     }
 
     /// Downloads under way.
     pub fn downloads(&self) -> Vec<Download> {
         self.downloader.under_way()
     }
+
+    async fn has(&self, name: &str, files: &[Wanted]) -> bool {
+        match Repository::parse(name) {
+            Some(repository) => self.downloader.missing(&repository, files).await.is_empty(),
+            None => Path::new(name).is_absolute(),
+        }
+    }
 }
 
 async fn fetch_and_load<T: Send + 'static>(
     downloader: Arc<Downloader>,
     name: String,
+    kind: Kind,
     load: fn(&Path) -> candle_core::Result<T>,
 ) -> Result<T> {
-    let folder = locate(&downloader, &name).await?;
+    let folder = locate(&downloader, &name, kind.files).await?;
     let loaded = tokio::task::spawn_blocking(move || load(&folder)).await;
     loaded.map_err(Problem::internal)?.map_err(|error| {
         // Further lines are a backtrace.
         let message = error.to_string();
         let cause = message.lines().next().unwrap_or_default();
         let detail = format!(
-            "model `{name}` cannot be used: {cause}; choose a BERT or XLM-RoBERTa model that has \
-             config.json, tokenizer.json and model.safetensors"
+            "model `{name}` cannot be used: {cause}; choose {} that has config.json, \
+             tokenizer.json and model.safetensors",
+            kind.advice
         );
         Problem::new(422, "unsupported_model", detail)
     })
 }
 
-async fn locate(downloader: &Downloader, name: &str) -> Result<PathBuf> {
+async fn locate(downloader: &Downloader, name: &str, files: &[Wanted]) -> Result<PathBuf> {
     if let Some(repository) = Repository::parse(name) {
-        return downloader.fetch(&repository, FILES).await;
+        return downloader.fetch(&repository, files).await;
     }
     if !Path::new(name).is_absolute() {
         let detail = format!(

@@ -21,12 +21,18 @@ impl Weights {
         self.0.get(name).is_ok()
     }
 
-    /// Copies a whole tensor, row after row.
-    pub fn values(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
-        let (bytes, dtype, found) = self.find(name)?;
+    pub fn expect_shape(&self, name: &str, shape: &[usize]) -> Result<()> {
+        let (_, _, found) = self.find(name)?;
         if found != shape {
             bail!("tensor {name} has shape {found:?}, not {shape:?}");
         }
+        Ok(())
+    }
+
+    /// Copies a whole tensor, row after row.
+    pub fn values(&self, name: &str, shape: &[usize]) -> Result<Vec<f32>> {
+        self.expect_shape(name, shape)?;
+        let (bytes, dtype, _) = self.find(name)?;
         to_f32(bytes, dtype, shape)?.flatten_all()?.to_vec1::<f32>()
     }
 

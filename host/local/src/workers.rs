@@ -1,7 +1,8 @@
 //! Runs inference in small batches, on threads that yield to the rest of the server.
 //!
 //! A batch stays on one core from start to end, so cores never wait for each other. A call queues
-//! only a few batches at a time, so calls in the same lane take turns.
+//! only a few batches at a time, so calls in the same lane take turns. Only a step of generation
+//! is spread over the cores, since there is one at a time.
 
 use std::collections::VecDeque;
 use std::num::NonZero;
@@ -25,6 +26,7 @@ const BATCHES_PER_THREAD: usize = 2;
 pub enum Lane {
     Query,
     Rerank,
+    Generation,
     Passage,
 }
 
@@ -34,6 +36,7 @@ type Pool = LazyLock<Result<ThreadPool, ThreadPoolBuildError>>;
 // with the server gets a tenth of it, so ingesting slows down but does not stop.
 static QUERIES: Pool = LazyLock::new(|| start("query", 1));
 static RERANKS: Pool = LazyLock::new(|| start("rerank", 5));
+static GENERATIONS: Pool = LazyLock::new(|| start("generation", 5));
 static PASSAGES: Pool = LazyLock::new(|| start("passage", 10));
 
 impl Lane {
@@ -68,10 +71,26 @@ impl Lane {
         }
     }
 
-    fn pool(self) -> Result<&'static ThreadPool> {
+    /// Parallel iterators in `work` use this lane's threads.
+    pub async fn run<T, F>(self, work: F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: FnOnce() -> T + Send + 'static,
+    {
+        let (sender, receiver) = oneshot::channel::<T>();
+        self.pool()?.spawn(move || {
+            if !sender.is_closed() {
+                let _ = sender.send(work());
+            }
+        });
+        receiver.await.map_err(|_| Problem::internal("a local model panicked"))
+    }
+
+    pub fn pool(self) -> Result<&'static ThreadPool> {
         let pool: &'static Pool = match self {
             Self::Query => &QUERIES,
             Self::Rerank => &RERANKS,
+            Self::Generation => &GENERATIONS,
             Self::Passage => &PASSAGES,
         };
         LazyLock::force(pool).as_ref().map_err(Problem::internal)

@@ -92,6 +92,19 @@ async fn a_wrong_checksum_discards_the_file_with_or_without_a_cdn() {
 }
 
 #[tokio::test]
+async fn a_model_that_cannot_generate_is_refused_before_its_weights_are_fetched() {
+    let (hub, folder) = (StandIn::start(Script::default()).await, TempDir::new().unwrap());
+    let library = hub.library(folder.path());
+
+    let problem = library.generator(MODEL).await.err().unwrap();
+
+    assert_eq!((problem.status, &*problem.code), (422, "unsupported_model"));
+    assert!(problem.detail.contains("`bert`, not `llama`"), "{problem}");
+    assert!(hub.script().offsets.is_empty());
+    assert!(!library.has_generator(MODEL).await);
+}
+
+#[tokio::test]
 async fn an_unknown_or_malformed_name_is_refused_and_leaves_nothing_behind() {
     let (hub, folder) = (StandIn::start(Script::default()).await, TempDir::new().unwrap());
     let library = hub.library(folder.path());

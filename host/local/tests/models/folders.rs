@@ -87,6 +87,33 @@ async fn a_model_that_would_give_wrong_answers_is_refused_with_the_cause() {
 }
 
 #[tokio::test]
+async fn a_generator_that_would_give_wrong_answers_is_refused_with_the_cause() {
+    for (key, value, cause) in [
+        ("rope_scaling", json!({ "rope_type": "llama3" }), "llama3"),
+        ("hidden_act", json!("gelu"), "gelu"),
+        ("attention_bias", json!(true), "biases"),
+        ("num_key_value_heads", json!(0), "num_key_value_heads is 0"),
+        ("num_key_value_heads", json!(3), "not a multiple of 3"),
+        ("head_dim", json!(80), "head_dim is 80"),
+        ("vocab_size", json!("many"), "config.json is not understood"),
+    ] {
+        let mut config = json!({
+            "model_type": "llama", "hidden_act": "silu", "hidden_size": 128,
+            "intermediate_size": 256, "num_attention_heads": 2, "num_hidden_layers": 1,
+            "rms_norm_eps": 1e-5, "max_position_embeddings": 16, "vocab_size": 7,
+        });
+        config[key] = value;
+        let folder = TempDir::new().unwrap();
+        write_json(&folder.path().join("config.json"), config);
+
+        let name = folder.path().to_str().unwrap();
+        let problem = without_a_hub().generator(name).await.err().unwrap();
+        assert_eq!((problem.status, &*problem.code), (422, "unsupported_model"));
+        assert!(problem.detail.contains(cause), "{problem}");
+    }
+}
+
+#[tokio::test]
 async fn an_embedder_cannot_rerank() {
     let parent = TempDir::new().unwrap();
     let folder = tiny(&parent, "plain", DType::F32);

@@ -1,13 +1,8 @@
 //! Real models, against values from a separate forward pass in NumPy at double precision.
 
-use std::env;
-use std::io::Write;
-use std::path::PathBuf;
+use pooka_local::{Input, Reranker};
 
-use pooka_core::Result;
-use pooka_local::{Input, Library, Reranker};
-
-use crate::support::{assert_close, client, vector};
+use crate::support::{assert_close, library, or_skip, vector};
 
 const SENTENCE: &str = "This is an example sentence";
 const PASSAGES: [&str; 2] = [
@@ -15,27 +10,6 @@ const PASSAGES: [&str; 2] = [
      square kilometers.",
     "Berlin is well known for its museums.",
 ];
-
-fn library() -> Library {
-    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let cache = cache.unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
-    let endpoint = env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
-    Library::new(cache.join("pooka-tests/models"), client().build().unwrap(), endpoint, None)
-}
-
-fn or_skip<T>(loaded: Result<T>) -> Option<T> {
-    match loaded {
-        Err(problem)
-            if problem.code == "model_unavailable"
-                && !env::var("CI").is_ok_and(|ci| ci == "true") =>
-        {
-            // The harness hides `eprintln!` when a test passes.
-            std::io::stderr().write_all(format!("skipped: {problem}\n").as_bytes()).unwrap();
-            None
-        }
-        loaded => Some(loaded.unwrap()),
-    }
-}
 
 async fn logits(reranker: &Reranker, query: &str) -> Vec<f32> {
     let scores = reranker.score(query.into(), PASSAGES.map(String::from).into()).await.unwrap();

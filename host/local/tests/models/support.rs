@@ -1,8 +1,11 @@
 use std::collections::HashMap;
-use std::path::Path;
+use std::env;
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use candle_core::{DType, Device, Tensor};
-use pooka_local::{Embedder, Input};
+use pooka_core::Result;
+use pooka_local::{Embedder, Input, Library};
 use serde_json::{Value, json};
 
 pub fn client() -> reqwest::ClientBuilder {
@@ -10,6 +13,31 @@ pub fn client() -> reqwest::ClientBuilder {
     #[expect(deprecated, reason = "the server uses ring too")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder()
+}
+
+/// Where published models are kept between runs.
+pub fn cache() -> PathBuf {
+    let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    cache.unwrap_or_else(|| env::home_dir().unwrap().join(".cache")).join("pooka-tests/models")
+}
+
+pub fn library() -> Library {
+    let endpoint = env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
+    Library::new(cache(), client().build().unwrap(), endpoint, None)
+}
+
+pub fn or_skip<T>(loaded: Result<T>) -> Option<T> {
+    match loaded {
+        Err(problem)
+            if problem.code == "model_unavailable"
+                && !env::var("CI").is_ok_and(|ci| ci == "true") =>
+        {
+            // The harness hides `eprintln!` when a test passes.
+            std::io::stderr().write_all(format!("skipped: {problem}\n").as_bytes()).unwrap();
+            None
+        }
+        loaded => Some(loaded.unwrap()),
+    }
 }
 
 pub async fn vector(embedder: &Embedder, text: &str, input: Input) -> Vec<f32> {
