@@ -176,9 +176,9 @@ async fn idle_plugins() -> bool {
         std::fs::write(app.path(&format!("plugins/p{number}.wasm")), distinct(number)).unwrap();
     }
     let imported = async || {
-        app.get("/v1/plugins?after=1000").await.ok()["plugins"].as_array().unwrap().len() == 15
+        app.get("/v1/plugins?after=1000").await.ok()["plugins"].as_array().unwrap().len() == 16
     };
-    eventually("all are imported, beside the 15 bundled", imported).await;
+    eventually("all are imported, beside the 16 bundled", imported).await;
     report(app, bare, "in the watched folder").await.2 && uploaded
 }
 

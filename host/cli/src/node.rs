@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use pooka_agent::{Memory, Runs};
 use pooka_catalog::config::Environment;
 use pooka_catalog::{Catalog, Files};
-use pooka_core::Secret;
+use pooka_core::{Owner, Secret};
 use pooka_knowledge::Knowledge;
 use pooka_local::Library;
 use pooka_models::Models;
@@ -52,7 +52,7 @@ impl Node {
         } else {
             store.release_jobs().await?;
         }
-        let library = library(&environment, cache.join("models"))?;
+        let library = Arc::new(library(&environment, cache.join("models"))?);
         let blobs = data.blobs(&environment).await?;
         let settings = pooka_catalog::Settings {
             data: data.folder.clone(),
@@ -63,7 +63,11 @@ impl Node {
             bundled_agents: AGENTS,
         };
         let catalog = Catalog::open(store.clone(), blobs, settings).await?;
-        let models = Models::new(catalog.clone());
+        let view = catalog.view(&Owner::server()).await?;
+        if let Some(notice) = view.models().find_map(|entry| entry.notice()) {
+            tracing::info!("{notice}");
+        }
+        let models = Models::new(catalog.clone(), library.clone());
         let settings =
             pooka_knowledge::Settings { worker: data::worker()?, library, bundled: BASES };
         let knowledge = Knowledge::open(catalog.clone(), models.clone(), settings);

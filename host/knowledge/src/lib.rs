@@ -40,7 +40,7 @@ pub struct Knowledge {
     catalog: Arc<Catalog>,
     models: Arc<Models>,
     store: Store,
-    pub library: Library,
+    pub library: Arc<Library>,
     reader: reader::Reader,
     indexes: index::Cache,
     bundled: folder::Bundled,
@@ -51,7 +51,7 @@ pub struct Knowledge {
 pub struct Settings {
     /// The binary to start as the parser.
     pub worker: PathBuf,
-    pub library: Library,
+    pub library: Arc<Library>,
     /// The bundled bases' files, each as `BASE/NAME`.
     pub bundled: Files,
 }

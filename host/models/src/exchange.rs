@@ -18,7 +18,7 @@ use pooka_sandbox::{Decoded, Decoder, Encoded, Failure, FailureKind, Request, Ta
 use tokio::time::{Instant, Sleep, sleep_until, timeout};
 
 use crate::setback::{Remedy, Setback};
-use crate::{Routed, merged_options};
+use crate::{Routed, local, merged_options};
 
 /// After the reply is whole only its usage can follow, and some servers never close.
 const AFTER_FINISH: Duration = Duration::from_secs(5);
@@ -64,7 +64,7 @@ impl<'a> Exchange<'a> {
     ) -> Result<Self, Setback> {
         let (catalog, user) = (&routed.models.catalog, &routed.user);
         let config = catalog.config();
-        let limits = config.transport.clone();
+        let limits = local::limits(route, &config.transport);
         catalog.grants_now(&route.adapter.plugin, user).await?;
         let code = catalog.code(build, user).await?;
         let request = Request::new(
@@ -83,12 +83,16 @@ impl<'a> Exchange<'a> {
         drop(request);
 
         let deadline = Instant::now() + limits.total_seconds.0;
-        let client = routed.models.client(route.trust, limits.connect_seconds.0).await?;
-        let sending = client.execute(http_request(route, build, encoded)?);
         let wait = limits.idle_seconds.0.min(limits.total_seconds.0);
-        let response =
-            timeout(wait, sending).await.map_err(|_| timed_out(route, &limits, deadline))?;
-        let response = response.map_err(|error| unreachable(route, error))?;
+        let response = if route.is_in_process() {
+            Box::pin(local::respond(&routed.models.library, route, &encoded.body)).await?
+        } else {
+            let client = routed.models.client(route.trust, limits.connect_seconds.0).await?;
+            let sending = client.execute(http_request(route, build, encoded)?);
+            let response =
+                timeout(wait, sending).await.map_err(|_| timed_out(route, &limits, deadline))?;
+            response.map_err(|error| unreachable(route, error))?
+        };
 
         // Some providers take their key in the query.
         let in_query = route.base_url.query_pairs().filter(|(name, _)| !name.contains("version"));

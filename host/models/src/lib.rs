@@ -5,6 +5,7 @@ mod attempts;
 mod chat;
 mod embed;
 mod exchange;
+mod local;
 mod probe;
 mod setback;
 mod usage;
@@ -19,12 +20,14 @@ use pooka_core::grants::Reach;
 use pooka_core::model::Options;
 use pooka_core::problem::root_cause;
 use pooka_core::{Owner, Problem, Result};
+use pooka_local::Library;
 use pooka_sandbox::egress;
 
 pub use probe::ProbeReport;
 
 pub struct Models {
     catalog: Arc<Catalog>,
+    library: Arc<Library>,
     /// Each has its own connection pool, so a connection checked under one rule never serves another.
     clients: tokio::sync::RwLock<HashMap<(Trust, Duration), reqwest::Client>>,
     usage: usage::Recorder,
@@ -47,9 +50,9 @@ impl Routed {
 }
 
 impl Models {
-    pub fn new(catalog: Arc<Catalog>) -> Arc<Self> {
+    pub fn new(catalog: Arc<Catalog>, library: Arc<Library>) -> Arc<Self> {
         let usage = usage::Recorder::start(catalog.store.clone());
-        Arc::new(Self { catalog, clients: Default::default(), usage })
+        Arc::new(Self { catalog, library, clients: Default::default(), usage })
     }
 
     /// The named model, or the default for the purpose.

@@ -12,8 +12,13 @@ export const POLICY = readFileSync(join(CONSOLE, 'src/content-security-policy.tx
 export const DIST = process.env.POOKA_CONSOLE_DIST
 
 /** Each test has its own server and model, and fails on any script error, CSP violation or foreign request. */
-export const test = base.extend<{ settings: string; model: ScriptedModel }>({
+export const test = base.extend<{
+  settings: string
+  variables: Record<string, string>
+  model: ScriptedModel
+}>({
   settings: ['', { option: true }],
+  variables: [{}, { option: true }],
 
   // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern
   model: async ({}, use) => {
@@ -23,8 +28,8 @@ export const test = base.extend<{ settings: string; model: ScriptedModel }>({
     model.stop()
   },
 
-  baseURL: async ({ model, settings }, use) => {
-    const server = await startServer(model.url, settings)
+  baseURL: async ({ model, settings, variables }, use) => {
+    const server = await startServer(model.url, settings, variables)
     await use(`${server.url}/console/`)
     await server.stop()
   },

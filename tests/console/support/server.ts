@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 
 /** The real server, on a free port with a new data folder. */
-export async function startServer(modelUrl: string, settings: string) {
+export async function startServer(modelUrl: string, settings: string, variables: Record<string, string>) {
   const data = mkdtempSync(join(tmpdir(), 'pooka-console-'))
   writeFileSync(join(data, 'pooka.toml'), `[knowledge]\nembedder = "none"\n${settings}`)
   // Nothing else is passed on: a provider's key in the environment would add its models.
@@ -14,6 +14,8 @@ export async function startServer(modelUrl: string, settings: string) {
     POOKA_CACHE: process.env.POOKA_CACHE,
     LLM_BASE_URL: modelUrl,
     LLM_MODEL: 'scripted',
+    POOKA_LOCAL_MODEL: 'none',
+    ...variables,
   }
   const server = spawn(process.env.POOKA_BINARY!, ['serve', '--listen', '127.0.0.1:0', '--data', data], {
     env,

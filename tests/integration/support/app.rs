@@ -56,6 +56,7 @@ impl App {
             .env("LLM_BASE_URL", &model.base_url())
             .env("LLM_MODEL", "scripted")
             .env("HF_ENDPOINT", &hub.origin)
+            .env("POOKA_LOCAL_MODEL", "none")
             .env("LLM_API_KEY", PROVIDER_KEY)
             .env("POOKA_CACHE", cache().to_str().unwrap())
     }

@@ -66,7 +66,9 @@ impl Memory {
             return Ok(next_idle.map(|at| Duration::from_millis((at - now_millis()).max(1) as u64)));
         };
 
-        let model = self.light_model(user, last.run_id.as_deref()).await?;
+        let Some(model) = self.light_model(user, last.run_id.as_deref()).await? else {
+            return self.pass_over(user, last).await;
+        };
         let known = self.store.facts(user).await?.all;
         let mut turns = vec![question(&known, &batch)];
         let mut changes = loop {
@@ -116,11 +118,24 @@ impl Memory {
                 }
             }
         });
-        match changing.await {
-            // The messages were deleted meanwhile, and the next pass will not find them.
-            Err(problem) if problem.status != 409 => Err(problem),
-            _ => Ok(Some(Duration::ZERO)),
+        carry_on(changing.await)
+    }
+
+    /// Takes nothing from what was said to a small model. An import asked for facts, so it waits.
+    async fn pass_over(&self, user: &Owner, message: &StoredMessage) -> Result<Option<Duration>> {
+        if message.run_id.is_none() {
+            let detail = "the default model is too small to extract facts; set `memory.model`, and retry the job";
+            return Err(Problem::new(400, "no_model", detail));
         }
+        carry_on(self.change(user, std::slice::from_ref(message), |_| {}).await)
+    }
+}
+
+fn carry_on<T>(changed: Result<T>) -> Result<Option<Duration>> {
+    match changed {
+        // The messages were deleted meanwhile, and the next pass will not find them.
+        Err(problem) if problem.status != 409 => Err(problem),
+        _ => Ok(Some(Duration::ZERO)),
     }
 }
 

@@ -19,7 +19,7 @@ use pooka_core::model::{ChatRequest, Model};
 use pooka_core::reply::Reply;
 use pooka_core::{Owner, Result};
 use pooka_knowledge::Knowledge;
-use pooka_models::Models;
+use pooka_models::{Models, Routed};
 use pooka_store::Store;
 use pooka_store::jobs::{Job, Lane, Worker};
 
@@ -63,14 +63,17 @@ impl Memory {
     }
 
     /// The light model. Without one it is the model that the run used, which has seen these words already.
-    async fn light_model(&self, user: &Owner, run_id: Option<&str>) -> Result<impl Model + use<>> {
+    /// `None` if that is small: it would do the work badly, and keep the next answer waiting.
+    async fn light_model(&self, user: &Owner, run_id: Option<&str>) -> Result<Option<Routed>> {
         let view = self.catalog.view(user).await?;
         let mut name = view.config().memory.model.clone();
         if let Some(id) = run_id.filter(|_| name.is_none()) {
             let used = self.store.run(user, id).await?.map(|run| run.plan.model);
             name = used.filter(|model| view.routes(Some(model), Purpose::Chat).is_ok());
         }
-        self.models.route(&view, name.as_deref(), Purpose::Chat)
+        let routed = self.models.route(&view, name.as_deref(), Purpose::Chat)?;
+        let is_fit = view.config().memory.model.is_some() || !routed.route().entry.spec.is_small();
+        Ok(is_fit.then_some(routed))
     }
 }
 

@@ -31,7 +31,7 @@ const MESSAGE_CHARACTERS: usize = 1500;
 const MOST_BEHIND: u32 = 200;
 
 impl Memory {
-    /// If the model fails, the first words serve.
+    /// If the model is small or fails, the first words serve.
     pub(super) async fn write_title(
         &self,
         user: &Owner,
@@ -42,8 +42,10 @@ impl Memory {
         let Some(first) = first.filter(|_| conversation.title.is_none()) else { return Ok(()) };
         let opening = shorten(&first.message.text(), MESSAGE_CHARACTERS).into_owned();
         let asking = async {
-            let model = self.light_model(user, first.run_id.as_deref()).await?;
-            ask(&model, TITLE_PROMPT, std::slice::from_ref(&opening)).await
+            match self.light_model(user, first.run_id.as_deref()).await? {
+                Some(model) => ask(&model, TITLE_PROMPT, std::slice::from_ref(&opening)).await,
+                None => Ok(String::new()),
+            }
         };
         let written = asking
             .await
@@ -93,7 +95,9 @@ impl Memory {
             .as_ref()
             .map(|summary| format!("Earlier summary:\n{summary}\n\n"))
             .unwrap_or_default();
-        let model = self.light_model(user, last.run_id.as_deref()).await?;
+        let Some(model) = self.light_model(user, last.run_id.as_deref()).await? else {
+            return Ok(None);
+        };
         let summary =
             ask(&model, SUMMARY_PROMPT, &[format!("{earlier}New messages:{text}")]).await?;
         if summary.is_empty() {

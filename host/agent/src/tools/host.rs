@@ -25,6 +25,9 @@ pub enum Kind {
 }
 
 pub const RUN_PLAN: &str = "run_plan";
+pub const READ_TOOL_RESULT: &str = "read_tool_result";
+pub const READ_ATTACHMENT: &str = "read_attachment";
+pub const SEARCH_MEMORY: &str = "search_memory";
 
 struct Defined {
     kind: Kind,
@@ -51,7 +54,7 @@ static TOOLS: LazyLock<[Defined; 10]> = LazyLock::new(|| {
         ),
         (
             SearchMemory,
-            "search_memory",
+            SEARCH_MEMORY,
             "Searches earlier conversations with this user.",
             takes(json!({"query": text, "limit": limit}), &["query"]),
         ),
@@ -96,13 +99,13 @@ static TOOLS: LazyLock<[Defined; 10]> = LazyLock::new(|| {
         ),
         (
             ReadAttachment,
-            "read_attachment",
+            READ_ATTACHMENT,
             "Reads on in a file that the user attached.",
             takes(json!({"file_id": text, "offset": offset}), &["file_id"]),
         ),
         (
             ReadToolResult,
-            "read_tool_result",
+            READ_TOOL_RESULT,
             "Reads on in a result that was shortened.",
             takes(json!({"call_id": text, "offset": offset}), &["call_id"]),
         ),

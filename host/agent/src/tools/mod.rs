@@ -1,5 +1,6 @@
 //! The one gate that every tool call passes, whether a model, a client or an MCP peer makes it.
 
+mod few;
 mod host;
 mod reading;
 mod remembering;
@@ -19,6 +20,7 @@ use pooka_core::{Problem, Result, matches_wildcard, shorten};
 use pooka_knowledge::Base;
 use serde_json::{Map, Value};
 
+pub(crate) use host::READ_TOOL_RESULT;
 pub use host::RUN_PLAN;
 pub(crate) use reading::passages;
 
@@ -39,6 +41,8 @@ pub struct Toolbox {
     pub(crate) window: Arc<Window>,
     /// Whether the model has been shown only the start of some result.
     pub(crate) has_shortened: bool,
+    /// Whether the model is small, and so is offered only a few.
+    pub(crate) offers_few: bool,
     pub(crate) cited: Arc<Mutex<Vec<Citation>>>,
 }
 
@@ -59,8 +63,9 @@ pub struct Offered {
 impl Toolbox {
     /// Plugins' tools and the host's own, but for knowledge search. It reads nothing.
     pub(crate) fn new(memory: Arc<Memory>, view: View) -> Self {
-        let (mcp, bases, run, loaded, window, has_shortened, cited) = Default::default();
-        Self { view, memory, mcp, bases, run, loaded, window, has_shortened, cited }
+        let (mcp, bases, run, loaded, window, has_shortened, offers_few, cited) =
+            Default::default();
+        Self { view, memory, mcp, bases, run, loaded, window, has_shortened, offers_few, cited }
     }
 
     /// All that the user can use, with MCP servers' tools unless the caller is one.
@@ -117,7 +122,8 @@ impl Toolbox {
             .chain(outside)
             .chain(self.host_specs().map(own))
             .chain(of_skills.into_iter().map(of_plugin));
-        all.filter(|tool| self.permission(&tool.spec.name) != Permission::Deny).collect()
+        let all = all.filter(|tool| self.permission(&tool.spec.name) != Permission::Deny).collect();
+        if self.offers_few { self.few_of(all) } else { all }
     }
 
     pub fn find(&self, name: &str) -> Result<Box<dyn Tool>> {

@@ -23,6 +23,7 @@ pub const SEARCH: &str = "search_skills";
 const PAGE_CHARACTERS: usize = 64_000;
 const LISTED_DESCRIPTION_CHARACTERS: usize = 400;
 const LISTED_FILES: usize = 100;
+const NAMED_SKILLS: usize = 2;
 
 pub fn search(view: &View, query: &str) -> String {
     let found = matching(view, query, 10);
@@ -107,9 +108,7 @@ pub fn prompt_section(view: &View, messages: &[Arc<Message>]) -> String {
     if all.is_empty() {
         return String::new();
     }
-    let heading = format!(
-        "\n\nSkills hold instructions for particular tasks. Only if one fits, load it with {READ_SKILL}."
-    );
+    let heading = heading();
     if all.len() <= most {
         return format!("{heading}\n{}", listed(&all));
     }
@@ -119,6 +118,25 @@ pub fn prompt_section(view: &View, messages: &[Arc<Message>]) -> String {
         "{heading} There are {}; {SEARCH} finds others.\n{}",
         all.len(),
         listed(&matching(view, &query, most))
+    )
+}
+
+/// The section for a small model, which hears only of the skills that the user has named.
+pub fn short_prompt_section(view: &View, messages: &[Arc<Message>]) -> String {
+    let skills = named(view, messages);
+    if skills.is_empty() { String::new() } else { format!("{}\n{}", heading(), listed(&skills)) }
+}
+
+pub fn named<'a>(view: &'a View, messages: &[Arc<Message>]) -> Vec<(&'a str, &'a str)> {
+    let asked = messages.iter().filter(|message| message.role == Role::User);
+    let asked: Vec<_> = asked.map(|message| message.text()).collect();
+    let is_named = |name: &str| asked.iter().any(|text| text.contains(name));
+    described(view).into_iter().filter(|(name, _)| is_named(name)).take(NAMED_SKILLS).collect()
+}
+
+fn heading() -> String {
+    format!(
+        "\n\nSkills hold instructions for particular tasks. Only if one fits, load it with {READ_SKILL}."
     )
 }
 

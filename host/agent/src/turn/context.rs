@@ -14,7 +14,7 @@ use pooka_store::runs::Mode;
 
 use super::Turn;
 use crate::budget::{self, Count, fit};
-use crate::tools::{self, skills};
+use crate::tools::{self, READ_TOOL_RESULT, skills};
 use crate::{memory, planner, prompt};
 
 const LAST_ROUND: &str = "\n\nNo more tools can be called in this turn. Answer now with what you have, \
@@ -22,6 +22,9 @@ const LAST_ROUND: &str = "\n\nNo more tools can be called in this turn. Answer n
 
 /// Kept free for the reply, unless the run asks for another length.
 const REPLY_TOKENS: usize = 4096;
+
+/// A few facts, which a small model reads in seconds.
+const SMALL_FACT_TOKENS: usize = 150;
 
 /// How a run's prompts are made, beyond its messages.
 #[derive(Default)]
@@ -38,6 +41,8 @@ pub struct Context {
 
 impl Turn {
     pub(super) async fn prepare_context(&mut self) -> Result<()> {
+        let is_small = self.model.is_small;
+        self.toolbox.offers_few = is_small;
         self.toolbox.fill(&self.run.plan.knowledge, true).await?;
         let (view, budget) = (&self.toolbox.view, self.budget());
         let mut system = view.agent.as_ref().map(|agent| agent.prompt.clone()).unwrap_or_default();
@@ -47,10 +52,14 @@ impl Turn {
         for brought in self.window.messages.iter().filter(|message| message.role == Role::System) {
             system += &format!("\n\n{}", brought.text());
         }
-        system += &skills::prompt_section(view, &self.window.messages);
+        system += &match is_small {
+            true => skills::short_prompt_section(view, &self.window.messages),
+            false => skills::prompt_section(view, &self.window.messages),
+        };
         if self.run.plan.memory {
             let facts = self.runs.store.facts(&self.run.owner).await?.all;
             let most = (view.config().memory.fact_tokens as usize).min(budget / 8);
+            let most = if is_small { most.min(SMALL_FACT_TOKENS) } else { most };
             if !facts.is_empty() {
                 system += &blocking(move || memory::prompt_section(&facts, most)).await?;
             }
@@ -128,7 +137,7 @@ impl Turn {
         self.show_tools_the_window();
         // Counted as offered, as it will be if anything is shortened.
         self.toolbox.has_shortened = true;
-        let tools = if is_last_round { Vec::new() } else { self.toolbox.offered() };
+        let mut tools = if is_last_round { Vec::new() } else { self.toolbox.offered() };
         let definitions: String = tools
             .iter()
             .map(|it| format!("{} {} {}", it.spec.name, it.spec.description, it.spec.input_schema))
@@ -170,13 +179,16 @@ impl Turn {
         };
         self.toolbox.has_shortened =
             messages.iter().any(|message| message.role == Role::Tool && !is_stored(message));
-        self.show_tools_the_window();
+        // The turns that were dropped may have loaded a skill or held an attachment.
+        if fitted.dropped > 0 {
+            self.show_tools_the_window();
+            if !is_last_round {
+                tools = self.toolbox.offered();
+            }
+        }
+        tools.retain(|tool| self.toolbox.has_shortened || tool.spec.name != READ_TOOL_RESULT);
         self.context.sent.clone_from(&messages);
-        let tools = if is_last_round {
-            Vec::new()
-        } else {
-            self.toolbox.offered().into_iter().map(|tool| tool.spec).collect()
-        };
+        let tools = tools.into_iter().map(|tool| tool.spec).collect();
         Ok(ChatRequest { messages, tools, options: self.run.plan.options.clone() })
     }
 

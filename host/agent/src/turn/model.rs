@@ -16,6 +16,7 @@ pub struct RunModel {
     model: Result<Arc<dyn Model>, Problem>,
     pub context_tokens: Option<usize>,
     pub reply_tokens: Option<usize>,
+    pub is_small: bool,
 }
 
 impl RunModel {
@@ -32,6 +33,7 @@ impl RunModel {
                 .and_then(|spec| spec.context_tokens)
                 .map(|tokens| tokens.get() as usize),
             reply_tokens: asked.and_then(|tokens| tokens.as_u64()).map(|tokens| tokens as usize),
+            is_small: spec.is_some_and(|spec| spec.is_small()),
             model: routed.map(|routed| -> Arc<dyn Model> {
                 if uses_text { Arc::new(TextProtocol(Box::new(routed))) } else { Arc::new(routed) }
             }),

@@ -155,6 +155,13 @@ impl Catalog {
             );
             return Err(Problem::new(409, "defined_by_environment", detail));
         }
+        if entry.source == ModelSource::BuiltIn {
+            let detail = format!(
+                "`{}` is built in; add another chat model, or set POOKA_LOCAL_MODEL=none and restart",
+                entry.name
+            );
+            return Err(Problem::new(409, "bundled", detail));
+        }
         self.store.delete_document::<StoredModel>(owner, &entry.name).await?;
         self.reread_models(&shelf).await?;
         self.audit(owner, actor, "model.deleted", &entry.name, json!({})).await;
@@ -189,8 +196,11 @@ impl Catalog {
             entry.owner == view.user
                 && lookup_key(&entry.name) == lookup_key(naming.formerly.unwrap_or(name))
         };
+        // The built-in model gives way to any other, so it holds no name and is no fallback.
         let find = |name: &str| {
-            if is_server { view.server.models.find(name) } else { view.model(name).ok() }
+            let found =
+                if is_server { view.server.models.find(name) } else { view.model(name).ok() };
+            found.filter(|entry| entry.source != ModelSource::BuiltIn)
         };
         // An admin may take over a name that only the environment gives.
         let yields = |entry: &ModelEntry| {

@@ -2,7 +2,9 @@
 //!
 //! The server's come from four places. Where two use one name, the earlier here wins:
 //! `pooka.toml`, the admin API, `LLM_MODEL`, and the lists of adapters whose key variable is set.
+//! If none gives a chat model, there is the built-in one.
 
+mod local;
 mod manage;
 mod records;
 mod route;
@@ -12,7 +14,7 @@ use std::collections::HashMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use pooka_core::plugin::ProviderDescription;
+use pooka_core::plugin::{ModelKind, ProviderDescription};
 use pooka_core::{Owner, Secret};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -47,6 +49,7 @@ pub enum ModelSource {
     File,
     Api,
     Environment,
+    BuiltIn,
 }
 
 #[derive(Clone, Default)]
@@ -96,12 +99,22 @@ impl Models {
                     spec.check(&name).err().map(|fault| format!("from the environment, {fault}"));
                 models.add(ModelEntry { error, ..entry(&name, ModelSource::Environment, spec) });
             }
+            if let Some(spec) = local::built_in(shelf, environment).filter(|_| !models.has_chat()) {
+                models.add(entry(local::NAME, ModelSource::BuiltIn, spec));
+            }
         }
         models
     }
 
-    fn add(&mut self, entry: ModelEntry) {
+    /// A disabled or broken one counts, so that a fault never leads to a download.
+    fn has_chat(&self) -> bool {
+        let mut configured = self.entries.iter().filter(|it| it.source != ModelSource::BuiltIn);
+        configured.any(|entry| entry.spec.kind == ModelKind::Chat)
+    }
+
+    fn add(&mut self, mut entry: ModelEntry) {
         if self.find(&entry.name).is_none() {
+            local::apply_defaults(&entry.name, &mut entry.spec);
             let entry = Arc::new(entry);
             for name in entry.spec.names(&entry.name) {
                 self.by_name.entry(name).or_insert_with(|| entry.clone());

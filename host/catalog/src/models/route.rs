@@ -8,7 +8,7 @@ use pooka_core::{Problem, Result, Secret, shorten};
 use url::Url;
 
 use super::spec::parse_base_url;
-use super::{DefaultFor, ModelEntry, ModelSource, Purpose, usual_key};
+use super::{DefaultFor, ModelEntry, ModelSource, Purpose, local, usual_key};
 use crate::{Build, Plugin, View};
 
 #[derive(Clone)]
@@ -42,6 +42,11 @@ impl Route {
     /// What the provider calls the model.
     pub fn model_id(&self) -> &str {
         self.entry.spec.model.as_deref().unwrap_or(&self.entry.name)
+    }
+
+    /// Whether the server's own engine answers it. Only a server-wide model has such a route.
+    pub fn is_in_process(&self) -> bool {
+        local::is_in_process(&self.base_url)
     }
 }
 
@@ -177,6 +182,12 @@ impl View {
     }
 
     pub(super) fn trust(&self, entry: &ModelEntry, base_url: &Url) -> Result<Trust> {
+        // Its model id is a repository to download or a folder to read.
+        if local::is_in_process(base_url) && !entry.owner.is_server() {
+            return Err(Problem::forbidden(
+                "only a server-wide model can run inside the server; an admin adds one with `?scope=server`",
+            ));
+        }
         if entry.owner.is_server() || entry.vouched {
             return Ok(Trust::Admin);
         }
@@ -196,6 +207,9 @@ impl View {
     }
 
     fn may_use(&self, entry: &ModelEntry) -> bool {
+        if entry.source == ModelSource::BuiltIn {
+            return !self.own.models.has_chat();
+        }
         entry
             .spec
             .users
@@ -224,8 +238,8 @@ impl crate::Shelf {
     }
 }
 
-const SET_ONE_UP: &str = "set LLM_BASE_URL and LLM_MODEL, or a provider's key such as OPENAI_API_KEY, \
-                          or add `[models.NAME]` to pooka.toml";
+pub(super) const SET_ONE_UP: &str = "set LLM_BASE_URL and LLM_MODEL, or a provider's key such as \
+                                     OPENAI_API_KEY, or add `[models.NAME]` to pooka.toml";
 
 fn kind_for(purpose: Purpose) -> ModelKind {
     if purpose == Purpose::Embedding { ModelKind::Embedding } else { ModelKind::Chat }

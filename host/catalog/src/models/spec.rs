@@ -34,6 +34,8 @@ pub struct ModelSpec {
     pub context_tokens: Option<NonZeroU32>,
     /// False for a model that cannot call tools: runs then use the text protocol.
     pub tool_calling: bool,
+    /// Whether it gets few tools and no background work. By default only on the adapter `local`.
+    pub small: Option<bool>,
     /// Models to try in order when this one fails before its first word.
     pub fallbacks: Vec<String>,
     /// `true`, or `"agent"` or `"chat"` to be the default for only that use.
@@ -77,6 +79,7 @@ impl Default for ModelSpec {
             parameters: Options::new(),
             context_tokens: None,
             tool_calling: true,
+            small: None,
             fallbacks: Vec::new(),
             default: DefaultFor::Everything(false),
             batch_size: None,
@@ -87,6 +90,10 @@ impl Default for ModelSpec {
 }
 
 impl ModelSpec {
+    pub fn is_small(&self) -> bool {
+        self.small == Some(true)
+    }
+
     /// The keys that it is found by.
     pub(crate) fn names<'a>(&'a self, name: &'a str) -> impl Iterator<Item = String> {
         self.aliases.iter().map(String::as_str).chain([name]).map(lookup_key)

@@ -1,5 +1,7 @@
 //! `pooka chat`: a streaming terminal client. Answers go to standard output, all else to standard error.
 
+mod fetching;
+
 use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -15,6 +17,7 @@ use tokio::signal::ctrl_c;
 
 use crate::client::{Client, ServerOptions};
 use crate::terminal::{plain, printable};
+use fetching::Fetching;
 
 const RECONNECTS: u32 = 5;
 
@@ -45,6 +48,8 @@ struct Chat {
     client: Client,
     request: Value,
     input: Lines<BufReader<Stdin>>,
+    /// The latest run's, as `/v1/models` describes it.
+    model: Value,
 }
 
 /// What is known of the run on the screen.
@@ -55,6 +60,8 @@ struct Screen {
     last_event_id: String,
     /// Whether the line that is still open is reasoning.
     open_line: Option<bool>,
+    /// Set while a local model has yet to speak.
+    fetching: Option<Fetching>,
 }
 
 pub async fn run(arguments: Arguments) -> Result<()> {
@@ -63,6 +70,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         client: arguments.server.connect()?,
         request,
         input: BufReader::new(tokio::io::stdin()).lines(),
+        model: Value::Null,
     };
     if !arguments.knowledge.is_empty() {
         chat.request["knowledge"] = arguments.knowledge.into();
@@ -119,6 +127,18 @@ impl Chat {
             .map(drop)
     }
 
+    /// Passes on, once, what the server has to say of a model.
+    async fn meet(&mut self, model: &str) {
+        if self.model["id"] != model {
+            let request = self.client.request(Method::GET, &["models", model]);
+            let described = self.client.json(request.timeout(fetching::PATIENCE)).await;
+            self.model = described.unwrap_or_default();
+            if let Some(notice) = self.model["notice"].as_str() {
+                note(&format!("{notice}\n"));
+            }
+        }
+    }
+
     async fn ask(&mut self, message: &str) -> Result<()> {
         self.request["message"] = message.into();
         let mut response = self
@@ -161,6 +181,12 @@ impl Chat {
                     self.client.send(self.client.request(Method::POST, &["runs", &screen.run_id, "cancel"])).await?;
                     continue;
                 }
+                () = tokio::time::sleep(fetching::INTERVAL), if screen.fetching.is_some() => {
+                    if let Some(fetching) = &mut screen.fetching {
+                        fetching.refresh(&self.client).await;
+                    }
+                    continue;
+                }
             };
             let Ok(Some(chunk)) = chunk else { return Ok(None) };
             buffer.extend_from_slice(&chunk);
@@ -175,7 +201,14 @@ impl Chat {
                         screen.last_event_id.clone_from(&id);
                         // A newer server may send events that this client does not know.
                         let Ok(event) = serde_json::from_str::<Event>(value) else { continue };
+                        screen.fetching = None;
                         screen.show(&event)?;
+                        if let Event::RunStarted { model, .. } = &event {
+                            self.meet(model).await;
+                        }
+                        if self.model["owned_by"] == "local" && comes_before_model(&event) {
+                            screen.fetching = Some(Fetching::default());
+                        }
                         if let Event::ApprovalRequired { call_id, .. } = &event {
                             self.decide(&screen.run_id, call_id).await?;
                         }
@@ -257,6 +290,10 @@ impl Screen {
         }
         Ok(())
     }
+}
+
+fn comes_before_model(event: &Event) -> bool {
+    matches!(event, Event::RunStarted { .. } | Event::Citations { .. } | Event::ToolResult { .. })
 }
 
 fn note(text: &str) {

@@ -132,7 +132,7 @@ pub async fn change_model(
 ) -> ApiResult<Json<ModelConfig>> {
     let entry = find(&app.catalog.view(&user).await?, &caller, &name, &scoped)?;
     let change = |before: Option<ModelSpec>| {
-        let detail = "this model comes from an environment variable; replace it with PUT, or change the variable";
+        let detail = "this model is built in or comes from an environment variable; replace it with PUT, or change the variable";
         let before = before.ok_or_else(|| Problem::new(409, "defined_by_environment", detail))?;
         spec(from_value(json!(before))?, fields)
     };

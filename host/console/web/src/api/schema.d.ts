@@ -2044,7 +2044,7 @@ export interface components {
         /** @enum {string} */
         ModelKind: "chat" | "embedding";
         /** @enum {string} */
-        ModelSource: "file" | "api" | "environment";
+        ModelSource: "file" | "api" | "environment" | "built_in";
         ModelSpec: {
             /** @default [] */
             aliases?: string[];
@@ -2092,6 +2092,11 @@ export interface components {
              * @default openai
              */
             provider?: string;
+            /**
+             * @description Whether it gets few tools and no background work. By default only on the adapter `local`.
+             * @default null
+             */
+            small?: boolean | null;
             /**
              * @description False for a model that cannot call tools: runs then use the text protocol.
              * @default true

@@ -10,6 +10,7 @@ import IconButton from '../ui/IconButton.vue'
 import LoadState from '../ui/LoadState.vue'
 import ChatTurn from './ChatTurn.vue'
 import { useConversations } from './conversations'
+import LocalModelNotes from './LocalModelNotes.vue'
 import MessageBox from './MessageBox.vue'
 import type { Turn } from './turns'
 import { useChat } from './useChat'
@@ -74,6 +75,11 @@ function carryOn({ run, prompt }: Turn) {
         <span class="grow">{{ t('No model is connected yet.') }}</span>
         <RouterLink to="/settings/models" class="button primary">{{ t('Connect a model') }}</RouterLink>
       </p>
+      <LocalModelNotes
+        v-if="offered.value?.hasLocal"
+        :is-built-in="offered.value.hasBuiltIn"
+        :answering="busy"
+      />
       <MessageBox :ready="!!turns.value" :answering="busy" :send :stop="chat.stop">
         <select
           v-if="offered.value?.bases.length"

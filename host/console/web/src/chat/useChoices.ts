@@ -13,10 +13,15 @@ export function useChoices(latestRun: Ref<Schemas['RunInfo'] | undefined>) {
       body(api.GET('/v1/models')),
     ])
     // This route speaks OpenAI's dialect, which the OpenAPI document does not describe.
-    const models = (data as { id: string; kind: string }[])
-      .filter((it) => it.kind === 'chat')
-      .map((it) => it.id)
-    return { agents, models, bases: [...new Set(bases.map((base) => base.name))] }
+    const listed = data as { id: string; kind: string; owned_by: string; notice?: string | null }[]
+    const chatting = listed.filter((it) => it.kind === 'chat')
+    return {
+      agents,
+      models: chatting.map((it) => it.id),
+      hasLocal: chatting.some((it) => it.owned_by === 'local'),
+      hasBuiltIn: chatting.some((it) => it.notice),
+      bases: [...new Set(bases.map((base) => base.name))],
+    }
   })
 
   watch([latestRun, () => offered.value], ([run, offer]) => {

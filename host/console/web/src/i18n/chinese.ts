@@ -31,6 +31,7 @@ export const chinese = {
   Back: '返回',
   'Base URL': '接口地址',
   Blocked: '受阻',
+  'Built in': '内置',
   'Canary {percent}%': '灰度 {percent}%',
   Cancel: '取消',
   'Changes apply at once, with no restart.': '修改立即生效，无需重启。',
@@ -236,6 +237,8 @@ export const chinese = {
   'Test {name}': '测试 {name}',
   Text: '文本',
   'the address in its settings': '其设置中的地址',
+  'The built-in model is small, English-only and for trying Pooka out. Its first use downloads it.':
+    '内置模型很小，只懂英文，仅供试用 Pooka。首次使用时会下载。',
   'The connection dropped. Reconnecting…': '连接已断开，正在重连…',
   'The first key ends local mode for good: from then on, everyone needs one. This tab will be signed in with it.':
     '创建第一个密钥后，本地模式将永久结束，此后所有人都需要密钥。当前标签页会自动用它登录。',

@@ -57,8 +57,9 @@ async function remove({ name, scope }: Model) {
         <div class="row wrap">
           <StatusBadge v-if="model.enabled === false" status="disabled" />
           <span v-if="model.default" class="badge good">{{ t('Default') }}</span>
-          <span v-if="model.source !== 'api'" class="badge">
-            {{ model.source === 'file' ? 'pooka.toml' : t('Environment') }}
+          <span v-if="model.source === 'file'" class="badge">pooka.toml</span>
+          <span v-else-if="model.source !== 'api'" class="badge">
+            {{ model.source === 'environment' ? t('Environment') : t('Built in') }}
           </span>
           <button :aria-label="t('Test {name}', { name: model.name })" @click="tested = model">
             {{ t('Test') }}
