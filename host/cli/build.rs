@@ -2,6 +2,7 @@
 //! bases and the author's kit for `include!`.
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::{env, fs};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -9,7 +10,13 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 /// Each file's path inside its bundle, and where it is now.
 type Files = Vec<(String, PathBuf)>;
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    let Err(error) = run() else { return ExitCode::SUCCESS };
+    println!("cargo::error={error}");
+    ExitCode::FAILURE
+}
+
+fn run() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..").canonicalize()?;
     let out = PathBuf::from(env::var("OUT_DIR")?);
     for source in [

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs, io};
 
 /// Each file's path under some folder, and its bytes.
@@ -14,7 +14,13 @@ const SOURCES: [&str; 6] =
 const SKIP: &str = "POOKA_SKIP_CONSOLE";
 const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> ExitCode {
+    let Err(error) = run() else { return ExitCode::SUCCESS };
+    println!("cargo::error={error}");
+    ExitCode::FAILURE
+}
+
+fn run() -> Result<(), Box<dyn std::error::Error>> {
     let web = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("web");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     println!("cargo::rerun-if-env-changed={SKIP}");
@@ -31,7 +37,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         println!("cargo::rerun-if-env-changed=PATH");
         println!(
             "cargo::warning=the web console is left out: it needs npm and Node.js 20.19+ or 22.12+. \
-             Install them, run `touch host/console/build.rs` and build again"
+             Install them, then repeat `cargo install` with `--force`, or in a checkout \
+             run `touch host/console/build.rs` and build again"
         );
         Files::new()
     };

@@ -28,7 +28,8 @@ pub fn build(
     let library = tool("rustc").args(["--print", "target-libdir", "--target", target]).output()?;
     if !Path::new(String::from_utf8_lossy(&library.stdout).trim()).is_dir() {
         return Err(io::Error::other(format!(
-            "Rust lacks the {target} target; run `rustup target add {target}`"
+            "the bundled plugins need Rust's {target} target; run `rustup target add {target}` \
+             and try again"
         )));
     }
     let mut cargo = tool("cargo");
