@@ -6,6 +6,7 @@
 
 pub mod agents;
 mod builds;
+pub mod checkup;
 mod cluster;
 pub mod config;
 mod grants;

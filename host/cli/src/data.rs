@@ -15,19 +15,25 @@ use pooka_store::{Blobs, Database, SecretKey, Store};
 
 #[derive(clap::Args)]
 pub struct DataOption {
-    /// The data folder [default: `pooka` in your platform's data folder]
+    /// The data folder [default: ~/.local/share/pooka, or under XDG_DATA_HOME]
     #[arg(long, value_name = "DIR", env = "POOKA_DATA", global = true)]
     data: Option<PathBuf>,
 }
 
 pub struct Data {
     pub folder: PathBuf,
-    state: PathBuf,
+    pub state: PathBuf,
+    pub sqlite_file: PathBuf,
 }
 
 impl DataOption {
     pub fn open(self) -> Result<Data> {
-        Data::at(&self.data.map_or_else(Self::usual, Ok)?)
+        Data::at(&self.locate()?.folder)
+    }
+
+    /// Creates nothing.
+    pub fn locate(self) -> Result<Data> {
+        Data::locate(&self.data.map_or_else(Self::usual, Ok)?)
     }
 
     pub fn usual() -> Result<PathBuf> {
@@ -39,18 +45,26 @@ impl DataOption {
 }
 
 impl Data {
-    pub fn at(folder: &Path) -> Result<Self> {
+    fn locate(folder: &Path) -> Result<Self> {
         let folder = std::path::absolute(folder)?;
         let state = folder.join("state");
+        Ok(Self { folder, sqlite_file: state.join("pooka.db"), state })
+    }
+
+    pub fn at(folder: &Path) -> Result<Self> {
+        let data = Self::locate(folder)?;
         let create = || {
-            fs::create_dir_all(&folder).and_then(|()| {
-                DirBuilder::new().recursive(true).mode(0o700).create(state.join("blobs"))
+            fs::create_dir_all(&data.folder).and_then(|()| {
+                DirBuilder::new().recursive(true).mode(0o700).create(data.blob_folder())
             })
         };
         create().with_context(|| {
-            format!("cannot use {} for data; pass a writable folder to --data", folder.display())
+            format!(
+                "cannot use {} for data; pass a writable folder to --data",
+                data.folder.display()
+            )
         })?;
-        Ok(Self { folder, state })
+        Ok(data)
     }
 
     /// Held for as long as the file stays open.
@@ -73,28 +87,37 @@ impl Data {
     pub async fn blobs(&self, environment: &Environment) -> Result<Blobs> {
         match environment.get("BLOB_URL") {
             Some(url) => Blobs::at(url).await.context("cannot use BLOB_URL"),
-            None => Ok(Blobs::in_folder(&self.state.join("blobs"))?),
+            None => Ok(Blobs::in_folder(&self.blob_folder())?),
         }
     }
 
-    pub fn sqlite_file(&self) -> PathBuf {
-        self.state.join("pooka.db")
+    pub fn blob_folder(&self) -> PathBuf {
+        self.state.join("blobs")
+    }
+
+    pub fn secret_key_file(&self) -> PathBuf {
+        self.state.join("secret.key")
+    }
+
+    pub fn database<'a>(&'a self, environment: &'a Environment) -> Result<Database<'a>> {
+        match (environment.get("DATABASE_URL"), environment.get("POOKA_SECRET_KEY")) {
+            (Some(url), _) if !url.starts_with("postgres") => {
+                bail!("DATABASE_URL must start with postgres://; unset it to use SQLite")
+            }
+            (Some(url), Some(_)) => Ok(Database::Postgres(url)),
+            (Some(_), None) => bail!(
+                "DATABASE_URL needs POOKA_SECRET_KEY too; make one with `openssl rand -hex 32`"
+            ),
+            (None, _) => Ok(Database::Sqlite(&self.sqlite_file)),
+        }
     }
 
     pub async fn store(&self, environment: &Environment) -> Result<Store> {
-        let file = self.sqlite_file();
-        let (database, key) =
-            match (environment.get("DATABASE_URL"), environment.get("POOKA_SECRET_KEY")) {
-                (Some(url), _) if !url.starts_with("postgres") => {
-                    bail!("DATABASE_URL must start with postgres://; unset it to use SQLite")
-                }
-                (Some(url), Some(key)) => (Database::Postgres(url), key.to_owned()),
-                (Some(_), None) => bail!(
-                    "DATABASE_URL needs POOKA_SECRET_KEY too; make one with `openssl rand -hex 32`"
-                ),
-                (None, Some(key)) => (Database::Sqlite(&file), key.to_owned()),
-                (None, None) => (Database::Sqlite(&file), self.own_secret_key()?),
-            };
+        let database = self.database(environment)?;
+        let key = match environment.get("POOKA_SECRET_KEY") {
+            Some(key) => key.to_owned(),
+            None => self.own_secret_key()?,
+        };
         let key = SecretKey::from_hex(&key)
             .context("POOKA_SECRET_KEY, or state/secret.key, is not 64 hex digits; put commas between several keys")?;
         Store::open(database, key).await.context("cannot open the database")
@@ -102,7 +125,7 @@ impl Data {
 
     /// The key that serves when the environment gives none.
     pub fn own_secret_key(&self) -> Result<String> {
-        let path = self.state.join("secret.key");
+        let path = self.secret_key_file();
         if !path.exists() {
             let mut file = tempfile::NamedTempFile::new_in(&self.state)?;
             file.write_all(SecretKey::generate_hex().as_bytes())?;

@@ -9,13 +9,19 @@ mod terminal;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use pooka_knowledge::reader;
 use tracing_subscriber::EnvFilter;
 
+const FIRST_STEPS: &str = "\
+First steps:
+  pooka serve     start the server; its console is at http://127.0.0.1:12100/console/
+  pooka chat      talk to it, from another terminal
+  pooka doctor    find out what is wrong, and how to fix it";
+
 /// A self-hosted AI agent server with sandboxed, hot-reloaded WebAssembly plugins.
 #[derive(Parser)]
-#[command(name = "pooka", version)]
+#[command(name = "pooka", version, after_help = FIRST_STEPS)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -24,20 +30,35 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the server
+    #[command(after_help = "Examples:\n  pooka serve\n  \
+        LLM_BASE_URL=http://127.0.0.1:8080/v1 LLM_MODEL=my-model pooka serve --data data")]
     Serve(commands::serve::Arguments),
     /// Talk to a running server
+    #[command(
+        after_help = "Examples:\n  pooka chat \"Use the calculator to work out 1234 * 5678\"\n  \
+        pooka chat --file report.pdf \"Sum this up\""
+    )]
     Chat(commands::chat::Arguments),
     /// Make, list, expire and revoke keys, directly in the data folder
+    #[command(after_help = "Examples:\n  pooka keys create --kind admin\n  \
+        pooka keys create --kind user --user ada --expires 30d")]
     Keys(commands::keys::Arguments),
     /// Copy everything that lasts into a new folder, even while the server runs
     Backup(commands::backup::Arguments),
     /// Fill a stopped installation, on one machine or in a cluster, from a backup
     Restore(commands::backup::restore::Arguments),
     /// List, import and test a running server's models
+    #[command(after_help = "Examples:\n  pooka models list --json\n  \
+        pooka models test my-model")]
     Models(commands::models::Arguments),
     /// Make, try and publish plugins and skills
+    #[command(after_help = "Examples:\n  pooka plugin new tides --language python\n  \
+        pooka plugin call tides_greet '{\"name\":\"World\"}' --path tides\n  \
+        pooka plugin publish tides")]
     Plugin(commands::plugin::Arguments),
     /// Find, install and roll back packs
+    #[command(after_help = "Examples:\n  pooka hub search weather\n  \
+        pooka hub install PUBLISHER/NAME --grant-requested")]
     Hub(commands::hub::Arguments),
     /// Show how a document is read and cut into chunks
     Parse(commands::parse::Arguments),
@@ -46,7 +67,21 @@ enum Command {
     /// Offer a running server's tools, knowledge and skills over MCP on standard input and output
     Mcp(commands::mcp::Arguments),
     /// Remember a server and a key for the other commands
+    #[command(after_help = "Examples:\n  pooka login --server https://pooka.example.com")]
     Login(commands::login::Arguments),
+    /// Check the configuration, stores, plugins and models, and say how to fix each fault
+    #[command(
+        after_help = "Run it as the server's user, with the server's variables. It is safe while the server runs.\n\
+        The exit status is 1 if there is a fault, and 0 if there are only warnings."
+    )]
+    Doctor(commands::doctor::Arguments),
+    /// Print a shell's completions
+    #[command(
+        after_help = "Examples:\n  pooka completions bash > ~/.local/share/bash-completion/completions/pooka\n  \
+        pooka completions fish > ~/.config/fish/completions/pooka.fish\n  \
+        source <(pooka completions zsh)"
+    )]
+    Completions(commands::completions::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -59,7 +94,7 @@ fn main() -> ExitCode {
     match run(Cli::parse().command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", terminal::printable(&format!("{error:#}")));
+            terminal::note(format!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }
@@ -94,6 +129,10 @@ fn run(command: Command) -> anyhow::Result<()> {
             Command::Eval(arguments) => commands::eval::run(arguments).await,
             Command::Mcp(arguments) => commands::mcp::run(arguments).await,
             Command::Login(arguments) => commands::login::run(arguments).await,
+            Command::Doctor(arguments) => commands::doctor::run(arguments).await,
+            Command::Completions(arguments) => {
+                commands::completions::run(arguments, Cli::command())
+            }
         }
     });
     // A read of standard input cannot be interrupted, so it is not waited for.

@@ -14,7 +14,17 @@ pub fn printable(text: &str) -> String {
 
 /// Prints a line, and does not mind a reader such as `head` that has gone.
 pub fn say(line: impl AsRef<str>) {
-    let _ = writeln!(std::io::stdout(), "{}", printable(line.as_ref()));
+    let _ = try_say(line);
+}
+
+/// For output with no end, which must stop when its reader has gone.
+pub fn try_say(line: impl AsRef<str>) -> std::io::Result<()> {
+    writeln!(std::io::stdout(), "{}", printable(line.as_ref()))
+}
+
+/// Like [`say`], on standard error.
+pub fn note(line: impl AsRef<str>) {
+    let _ = writeln!(std::io::stderr(), "{}", printable(line.as_ref()));
 }
 
 /// A JSON value as a cell or a sentence shows it.

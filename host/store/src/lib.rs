@@ -7,6 +7,7 @@ pub mod audit;
 pub mod backup;
 mod blobs;
 mod builds;
+pub mod checkup;
 pub mod cluster;
 pub mod collections;
 pub mod conversations;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::plugin::{GrantFlags, describe_install};
 use crate::client::{Client, ServerOptions};
-use crate::terminal::{plain, say, table};
+use crate::terminal::{plain, say, spinner, table};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,7 +22,9 @@ pub struct Arguments {
 enum Command {
     /// Find public packs
     Search {
+        /// Words to look for in names, descriptions and tags [default: list all]
         words: Vec<String>,
+        /// Only packs with this tag
         #[arg(long)]
         tag: Option<String>,
         /// List your own instead, private ones too
@@ -36,13 +38,22 @@ enum Command {
     Show {
         /// PUBLISHER/NAME
         pack: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Install or upgrade a pack, after showing what it asks for
     Install(Box<Install>),
     /// Go back to the version before, and stay on it
-    Rollback { name: String },
+    Rollback {
+        /// As `pooka plugin list` shows it
+        name: String,
+    },
     /// Remove a pack with its grants and data
-    Uninstall { name: String },
+    Uninstall {
+        /// As `pooka plugin list` shows it
+        name: String,
+    },
 }
 
 #[derive(clap::Args)]
@@ -87,7 +98,8 @@ pub async fn run(arguments: Arguments) -> Result<()> {
                 table(&packs, &["pack", "kind", "tags", "description"])
             }
         }
-        Command::Show { pack } => {
+        Command::Show { pack, json: true } => say(fetch(&client, &pack, None).await?.to_string()),
+        Command::Show { pack, json: false } => {
             let detail = show(&client, &pack, None).await?;
             table(
                 detail["versions"].as_array().map_or(&[], Vec::as_slice),
@@ -114,11 +126,15 @@ fn split(pack: &str) -> Result<(&str, &str)> {
         .with_context(|| format!("write `PUBLISHER/{pack}`, as `pooka hub search` shows it"))
 }
 
-async fn show(client: &Client, pack: &str, version: Option<&str>) -> Result<Value> {
+async fn fetch(client: &Client, pack: &str, version: Option<&str>) -> Result<Value> {
     let (publisher, name) = split(pack)?;
-    let detail = client
+    client
         .json(client.request(Method::GET, &["hub", publisher, name]).query(&[("version", version)]))
-        .await?;
+        .await
+}
+
+async fn show(client: &Client, pack: &str, version: Option<&str>) -> Result<Value> {
+    let detail = fetch(client, pack, version).await?;
     let tools: Value =
         detail["tools"].as_array().into_iter().flatten().map(|tool| tool["name"].clone()).collect();
     say(format!(
@@ -157,7 +173,9 @@ async fn install(client: &Client, install: Install) -> Result<()> {
         client
             .json(request.query(&[("scope", install.for_everyone.then_some("server"))]).json(asked))
     };
+    let waiting = spinner("Installing");
     let mut installed = send(&asked).await;
+    drop(waiting);
     if let Some(problem) =
         installed.as_ref().err().and_then(|error| error.downcast_ref::<pooka_core::Problem>())
         && let Some(more) = problem.members.get("asks_for_more")
@@ -165,6 +183,7 @@ async fn install(client: &Client, install: Install) -> Result<()> {
         say(format!("New in this version: it asks to {}.", plain(more)));
         confirm(install.yes)?;
         asked["approve"] = detail["digest"].clone();
+        let _waiting = spinner("Installing");
         installed = send(&asked).await;
     }
     describe_install("Installed", &installed?);

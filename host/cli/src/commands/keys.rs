@@ -9,7 +9,7 @@ use pooka_store::keys::KeyKind;
 use serde_json::json;
 
 use crate::data::DataOption;
-use crate::terminal::{say, spinner, table};
+use crate::terminal::{note, say, spinner, table};
 
 const ACTOR: &str = "cli";
 
@@ -28,18 +28,19 @@ pub struct Arguments {
 enum Command {
     /// Make a key and print it, this once. The first key ends local mode for good
     Create {
+        /// What the key may do
         #[arg(long)]
         kind: Kind,
         /// What the key is for
         #[arg(long)]
         name: Option<String>,
-        /// Who it acts as
+        /// Who it acts as; a user key needs this
         #[arg(long, required_if_eq("kind", "user"))]
         user: Option<String>,
         /// Whose users it belongs to [default: a service key's name, or `default`]
         #[arg(long)]
         namespace: Option<String>,
-        /// Such as `30d`, `12h` or `2030-01-01T00:00:00Z`
+        /// When it stops working: `30d`, `12h` or `2030-01-01T00:00:00Z` [default: never]
         #[arg(long, value_name = "WHEN", value_parser = when)]
         expires: Option<Timestamp>,
     },
@@ -47,13 +48,17 @@ enum Command {
     List,
     /// Set when a key expires
     Expire {
+        /// As `pooka keys list` shows it
         id: String,
         /// Such as `30d`, `12h` or `2030-01-01T00:00:00Z`
         #[arg(default_value = "0s", value_parser = when)]
         when: Timestamp,
     },
     /// Revoke a key at once
-    Revoke { id: String },
+    Revoke {
+        /// As `pooka keys list` shows it
+        id: String,
+    },
     /// Encrypt every stored secret under the first key in POOKA_SECRET_KEY
     Reseal,
 }
@@ -97,7 +102,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         _ if arguments.json && is_list => say(json!({"keys": keys}).to_string()),
         [key] if arguments.json => say(json!(key).to_string()),
         [KeyInfo { key: Some(token), id, .. }] => {
-            eprintln!("Made {id} in {}. It is shown only now:", data.folder.display());
+            note(format!("Made {id} in {}. It is shown only now:", data.folder.display()));
             say(token);
         }
         keys => {

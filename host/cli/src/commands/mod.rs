@@ -1,5 +1,7 @@
 pub mod backup;
 pub mod chat;
+pub mod completions;
+pub mod doctor;
 pub mod eval;
 pub mod hub;
 pub mod keys;

@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::{Map, Value, json};
 
 use crate::client::{Client, ServerOptions};
-use crate::terminal::{plain, say, table};
+use crate::terminal::{note, plain, say, spinner, table};
 
 /// Fairy's names for generation parameters, in lower case without separators, and ours.
 const PARAMETERS: [(&str, &str); 7] = [
@@ -45,6 +45,7 @@ enum Command {
     },
     /// Try a model, and explain a failure
     Test {
+        /// As `pooka models list` shows it
         name: String,
         /// Keep the exchanges, to rehearse later versions of the adapter on
         #[arg(long)]
@@ -65,7 +66,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             }
             Ok(())
         }
-        Command::Import { file, dry_run } => import(&client, &file, dry_run).await,
+        Command::Import { file, dry_run } => import(&client, &file, dry_run, arguments.json).await,
         Command::Test { name, record } => test(&client, &name, record, arguments.json).await,
     }
 }
@@ -73,7 +74,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
 async fn test(client: &Client, name: &str, record: bool, as_json: bool) -> Result<()> {
     let request =
         client.request(Method::POST, &["model-configs", name, "test"]).query(&[("record", record)]);
+    let waiting = spinner("Asking the model");
     let report = client.json(request).await?;
+    drop(waiting);
     if as_json {
         say(report.to_string());
     }
@@ -94,7 +97,7 @@ async fn test(client: &Client, name: &str, record: bool, as_json: bool) -> Resul
     Ok(())
 }
 
-async fn import(client: &Client, file: &Path, dry_run: bool) -> Result<()> {
+async fn import(client: &Client, file: &Path, dry_run: bool, as_json: bool) -> Result<()> {
     let text = std::fs::read_to_string(file)
         .with_context(|| format!("cannot read {} as UTF-8 text", file.display()))?;
     let models: Map<String, Value> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
@@ -104,11 +107,18 @@ async fn import(client: &Client, file: &Path, dry_run: bool) -> Result<()> {
     let specs = models.iter().map(|(name, model)| {
         Ok((name, spec(name, model).with_context(|| format!("model `{name}`"))?))
     });
-    let mut refused = 0;
+    let (mut refused, mut outcomes) = (0, Vec::new());
+    let mut tell = |line: String, outcome: Value| match as_json {
+        true => outcomes.push(outcome),
+        false => say(line),
+    };
     for (name, mut spec) in specs.collect::<Result<Vec<_>>>()? {
         if dry_run {
             spec.shift_remove("api_key");
-            say(format!("{name}: {}", json!(spec)));
+            tell(
+                format!("{name}: {}", json!(spec)),
+                json!({"name": name, "imported": false, "spec": spec}),
+            );
             continue;
         }
         let request = client
@@ -116,13 +126,19 @@ async fn import(client: &Client, file: &Path, dry_run: bool) -> Result<()> {
             .query(&[("scope", "server")])
             .json(&spec);
         match client.send(request).await {
-            Ok(_) => say(format!("{name}: imported")),
+            Ok(_) => tell(format!("{name}: imported"), json!({"name": name, "imported": true})),
             Err(error) if error.is::<pooka_core::Problem>() => {
                 refused += 1;
-                say(format!("{name}: not imported: {error}"));
+                tell(
+                    format!("{name}: not imported: {error}"),
+                    json!({"name": name, "imported": false, "error": error.to_string()}),
+                );
             }
             Err(error) => return Err(error),
         }
+    }
+    if as_json {
+        say(json!({"models": outcomes}).to_string());
     }
     ensure!(
         refused == 0,
@@ -159,7 +175,7 @@ fn spec(name: &str, model: &Value) -> Result<Map<String, Value>> {
                         parameters
                             .insert((*ours).into(), unquoted.unwrap_or_else(|| value.clone()));
                     }
-                    None => eprintln!("{name}: `{field}` has no equivalent, and is left out"),
+                    None => note(format!("{name}: `{field}` has no equivalent, and is left out")),
                 }
                 continue;
             }

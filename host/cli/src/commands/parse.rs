@@ -16,14 +16,15 @@ use crate::terminal::{plain, say, spinner};
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The document, such as a PDF, Word or Markdown file
     file: PathBuf,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    /// Of a locked PDF
+    /// The password of a locked PDF
     #[arg(long)]
     password: Option<String>,
-    /// Of text that is not Unicode, such as gbk
+    /// The encoding of text that is not Unicode, such as gbk
     #[arg(long)]
     encoding: Option<String>,
     #[command(flatten)]
@@ -32,7 +33,7 @@ pub struct Arguments {
 
 #[derive(clap::Args)]
 pub struct ChunkingOptions {
-    /// mixed, tokens or semantic [default: mixed]
+    /// How to cut it: mixed, tokens or semantic [default: mixed]
     #[arg(long)]
     strategy: Option<Strategy>,
     /// The most that a chunk holds

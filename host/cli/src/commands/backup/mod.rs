@@ -15,8 +15,8 @@ use pooka_store::backup::Manifest;
 use tokio::task::spawn_blocking;
 
 use self::copy::Links;
-use crate::data::DataOption;
-use crate::terminal::{bar, printable, say, spinner};
+use crate::data::{Data, DataOption};
+use crate::terminal::{bar, note, say, spinner};
 
 /// What lasts in the data folder besides the stores. The server follows an admin's links, so a
 /// backup does too; a link in a workspace was made by a user, and may point anywhere.
@@ -43,12 +43,13 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let (environment, folder) = (Environment::of_process(), arguments.folder);
-    let data = arguments.data.open()?;
+    let data = arguments.data.locate()?;
     ensure!(
-        environment.get("DATABASE_URL").is_some() || data.sqlite_file().exists(),
+        environment.get("DATABASE_URL").is_some() || data.sqlite_file.exists(),
         "no server has used {}; pass the server's --data, or set its DATABASE_URL",
         data.folder.display()
     );
+    let data = Data::at(&data.folder)?;
     let (store, blobs) = (data.store(&environment).await?, data.blobs(&environment).await?);
     let has_own_key = environment.get("POOKA_SECRET_KEY").is_none();
     let own_key = has_own_key.then(|| data.own_secret_key()).transpose()?;
@@ -102,8 +103,7 @@ fn copy_parts(from: &Path, to: &Path) -> Result<u64> {
     let mut files = 0;
     for (name, links) in PARTS {
         let left_out = |path: &Path, why: &str| {
-            let note = format!("warning: {} is left out: {why}", path.display());
-            progress.suspend(|| eprintln!("{}", printable(&note)));
+            progress.suspend(|| note(format!("warning: {} is left out: {why}", path.display())));
         };
         progress.set_message(format!("Copying {name}"));
         files += copy::entry(from, to, name, links, &left_out)?;

@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 
 use super::{DATA_FOLDER, KEY_FILE, PARTS, contents, copy_parts, refuse_inside_parts, reporter};
 use crate::data::DataOption;
-use crate::terminal::{bar, say};
+use crate::terminal::{bar, note, say};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -51,7 +51,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     say(format!("Restored {} from {}.", contents(&manifest, files), folder.display()));
     if !manifest.missing_blobs.is_empty() {
         let count = manifest.missing_blobs.len();
-        eprintln!("warning: {count} blobs were missing when it was made; manifest.json lists them");
+        note(format!(
+            "warning: {count} blobs were missing when it was made; manifest.json lists them"
+        ));
     }
     Ok(())
 }

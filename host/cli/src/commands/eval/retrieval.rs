@@ -27,14 +27,15 @@ const CHUNKS: u32 = 50;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The set's folder
     folder: PathBuf,
-    /// May be repeated [default: all three]
+    /// The kind of search to score; may be repeated [default: all three]
     #[arg(long, value_parser = ["keyword", "vector", "hybrid"])]
     mode: Vec<String>,
-    /// local, local:MODEL or the name of a model [default: the server's]
+    /// What embeds: local, local:MODEL or the name of a model [default: the server's]
     #[arg(long)]
     embedder: Option<String>,
-    /// local or local:MODEL
+    /// Also rerank, with local or local:MODEL
     #[arg(long)]
     reranker: Option<String>,
     /// How much vectors count in a hybrid search, from 0 to 1; may be repeated

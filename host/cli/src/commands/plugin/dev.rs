@@ -8,11 +8,11 @@ use reqwest::Method;
 use super::project::last_change;
 use super::remote::{LOG_POLL, Log, PublishOptions, publish};
 use crate::client::Client;
-use crate::terminal::printable;
+use crate::terminal::note;
 
 pub async fn run(path: &Path, client: &Client) -> Result<()> {
     client.json(client.request(Method::GET, &["me"])).await?;
-    eprintln!("Watching {}. Ctrl-C stops.", path.display());
+    note(format!("Watching {}. Ctrl-C stops.", path.display()));
     let (mut published, mut name, mut log) = (None, None, Log::default());
     loop {
         let changed = Some(last_change(path));
@@ -21,7 +21,7 @@ pub async fn run(path: &Path, client: &Client) -> Result<()> {
             // A build that fails leaves the last good one serving.
             match publish(client, path, &PublishOptions::draft()).await {
                 Ok(installed) => name = Some(installed),
-                Err(error) => eprintln!("error: {}", printable(&format!("{error:#}"))),
+                Err(error) => note(format!("error: {error:#}")),
             }
         }
         if let Some(name) = &name {

@@ -17,12 +17,13 @@ use serde_json::{Map, Value, json};
 
 use super::GrantFlags;
 use super::project::material;
-use crate::terminal::{plain, printable, say, spinner};
+use crate::terminal::{note, plain, say, spinner};
 
 #[derive(clap::Args)]
 pub struct Call {
+    /// The tool, as `pooka plugin inspect` shows it
     tool: String,
-    /// A JSON object
+    /// Its arguments, as a JSON object
     #[arg(default_value = "{}")]
     arguments: String,
     /// A project's folder, a skill's folder or zip, or a .wasm file
@@ -100,16 +101,16 @@ pub async fn call(call: Call) -> Result<()> {
         place: GrantPlace::CommandLine,
         workspace: call.workspace_dir.as_path().into(),
         values: Arc::new(Scratch::default()),
-        progress: Some(Arc::new(|message, _| eprintln!("progress: {}", printable(&message)))),
+        progress: Some(Arc::new(|message, _| note(format!("progress: {message}")))),
     };
     let report = sandbox.call_tool(&code, &call.tool, &arguments, access, &Limits::default()).await;
     for line in report.log {
-        eprintln!("{}: {}", plain(&json!(line.level)), printable(&line.message));
+        note(format!("{}: {}", plain(&json!(line.level)), line.message));
     }
     ensure!(!report.output.is_error, "{}", report.output.content);
     say(&report.output.content);
     for media in report.output.media {
-        eprintln!("(and a file of type {})", printable(&media.media_type));
+        note(format!("(and a file of type {})", media.media_type));
     }
     Ok(())
 }
@@ -174,8 +175,8 @@ pub async fn lint(path: &Path) -> Result<()> {
                 .into(),
         );
     }
-    for note in pack.iter().flat_map(|pack| &pack.notes) {
-        say(format!("note: {note}"));
+    for remark in pack.iter().flat_map(|pack| &pack.notes) {
+        say(format!("note: {remark}"));
     }
     for problem in &problems {
         say(format!("problem: {problem}"));

@@ -64,15 +64,29 @@ enum Command {
         server: ServerOptions,
     },
     /// List the plugins and skills installed for you
-    List(ServerOptions),
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+        #[command(flatten)]
+        server: ServerOptions,
+    },
     /// Set an installed plugin's grants, secrets and settings
+    #[command(
+        after_help = "Examples:\n  pooka plugin grant tides --allow-http https://api.example.com --secret token=VALUE\n  \
+        pooka plugin grant tides --workspace read --setting units=metric"
+    )]
     Grant(remote::Grant),
     /// Show an installed plugin's latest log lines
     Logs {
+        /// As `pooka plugin list` shows it
         name: String,
         /// Go on showing new lines
         #[arg(long, short)]
         follow: bool,
+        /// Print each line as a JSON object
+        #[arg(long)]
+        json: bool,
         #[command(flatten)]
         server: ServerOptions,
     },
@@ -93,16 +107,12 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         Command::Publish { target, options, server } => {
             remote::publish(&server.connect()?, &target.path, &options).await.map(drop)
         }
-        Command::List(server) => remote::list(&server.connect()?).await,
+        Command::List { json, server } => remote::list(&server.connect()?, json).await,
         Command::Grant(grant) => remote::grant(grant).await,
-        Command::Logs { name, follow, server } => {
-            let (client, mut log) = (server.connect()?, remote::Log::default());
-            log.show_new(&client, &name).await?;
-            if follow {
-                loop {
-                    tokio::time::sleep(remote::LOG_POLL).await;
-                    log.show_new(&client, &name).await?;
-                }
+        Command::Logs { name, follow, json, server } => {
+            let (client, mut log) = (server.connect()?, remote::Log::new(json));
+            while log.show_new(&client, &name).await? && follow {
+                tokio::time::sleep(remote::LOG_POLL).await;
             }
             Ok(())
         }

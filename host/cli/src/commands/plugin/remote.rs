@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::project::material;
 use crate::client::{Client, ServerOptions};
-use crate::terminal::{plain, say, spinner, table};
+use crate::terminal::{plain, say, spinner, table, try_say};
 
 pub const LOG_POLL: Duration = Duration::from_millis(500);
 
@@ -58,6 +58,7 @@ pub struct GrantFlags {
 
 #[derive(clap::Args)]
 pub struct Grant {
+    /// As `pooka plugin list` shows it
     name: String,
     #[command(flatten)]
     grants: GrantFlags,
@@ -168,8 +169,12 @@ pub fn describe_install(done: &str, plugin: &Value) {
     }
 }
 
-pub async fn list(client: &Client) -> Result<()> {
+pub async fn list(client: &Client, as_json: bool) -> Result<()> {
     let listed = client.json(client.request(Method::GET, &["plugins"])).await?;
+    if as_json {
+        say(listed.to_string());
+        return Ok(());
+    }
     let mut plugins = listed["plugins"].as_array().cloned().unwrap_or_default();
     for plugin in &mut plugins {
         plugin["note"] = match &plugin["pending_upgrade"] {
@@ -195,22 +200,38 @@ pub async fn grant(Grant { name, grants, no_http, user, server }: Grant) -> Resu
 
 /// The lines already shown.
 #[derive(Default)]
-pub struct Log(Vec<Value>);
+pub struct Log {
+    shown: Vec<Value>,
+    as_json: bool,
+}
 
 impl Log {
-    pub async fn show_new(&mut self, client: &Client, name: &str) -> Result<()> {
+    pub fn new(as_json: bool) -> Self {
+        Self { shown: Vec::new(), as_json }
+    }
+
+    /// Gives false once nobody reads the output.
+    pub async fn show_new(&mut self, client: &Client, name: &str) -> Result<bool> {
         let log = client.json(client.request(Method::GET, &["plugins", name, "logs"])).await?;
         let lines = log["lines"].as_array().cloned().unwrap_or_default();
         // The server's log is a ring, so what was shown is some ending of the old and start of the new.
-        let shown = (0..=self.0.len())
-            .find(|&dropped| lines.starts_with(&self.0[dropped..]))
-            .map_or(0, |dropped| self.0.len() - dropped);
+        let shown = (0..=self.shown.len())
+            .find(|&dropped| lines.starts_with(&self.shown[dropped..]))
+            .map_or(0, |dropped| self.shown.len() - dropped);
         for line in &lines[shown..] {
             let time = jiff::Timestamp::from_millisecond(line["time"].as_i64().unwrap_or(0))
                 .unwrap_or_default();
-            say(format!("{time:.0} {}: {}", plain(&line["level"]), plain(&line["message"])));
+            let text = match self.as_json {
+                true => line.to_string(),
+                false => {
+                    format!("{time:.0} {}: {}", plain(&line["level"]), plain(&line["message"]))
+                }
+            };
+            if try_say(text).is_err() {
+                return Ok(false);
+            }
         }
-        self.0 = lines;
-        Ok(())
+        self.shown = lines;
+        Ok(true)
     }
 }

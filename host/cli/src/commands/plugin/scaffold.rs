@@ -17,8 +17,10 @@ const MAX_NAME: usize = 58;
 pub struct Arguments {
     /// The folder to make. Its name is the plugin's
     path: PathBuf,
+    /// What to make
     #[arg(long, default_value = "tool")]
     kind: Kind,
+    /// What to write it in
     #[arg(long, alias = "lang", default_value = "rust")]
     language: Language,
 }
