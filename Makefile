@@ -4,13 +4,17 @@ LISTEN ?= 127.0.0.1:12100
 # These modules of the integration suite run a second time, with each server as a node of a cluster.
 BEHAVIOUR = agents approvals conversations game_master gateway hub memory models planner runs skills
 
-.PHONY: run build test test-console test-kits lint bench eval component-target test-targets
+.PHONY: run build dist test test-console test-install test-kits lint bench eval component-target test-targets
 
 run: component-target
 	cargo run --release --locked -- serve --listen $(LISTEN) --data $(DATA)
 
 build: component-target
 	cargo build --release --locked
+
+# An archive in target/dist, which is then unpacked and tried in an empty folder.
+dist: build
+	archive=$$(deploy/pack target/release/pooka target/dist) && tests/installed.py "$$archive"
 
 test: test-targets
 	tests/with-services cargo test --workspace --locked --no-fail-fast
@@ -21,6 +25,11 @@ test: test-targets
 test-console: component-target
 	cargo build --locked
 	tests/console/run
+
+# Both ways to install. The second builds the last commit from nothing.
+test-install: dist
+	cargo install --locked --force --git "file://$(CURDIR)" --root target/installed
+	tests/installed.py target/installed/bin/pooka
 
 # The Python and JavaScript kits, from `pooka plugin new` to a run. Needs python3 and npm.
 test-kits: test-targets

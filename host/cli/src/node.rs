@@ -16,8 +16,8 @@ use pooka_store::Store;
 
 use crate::data::{self, Data};
 
-const PLUGINS: &[(&str, Files)] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
-const AGENTS: Files = include!(concat!(env!("OUT_DIR"), "/agents.rs"));
+pub const PLUGINS: &[(&str, Files)] = include!(concat!(env!("OUT_DIR"), "/bundled.rs"));
+pub const AGENTS: Files = include!(concat!(env!("OUT_DIR"), "/agents.rs"));
 const BASES: Files = include!(concat!(env!("OUT_DIR"), "/knowledge.rs"));
 
 pub struct Node {
@@ -80,7 +80,7 @@ impl Node {
 }
 
 /// It takes the variables that Hugging Face's own clients do.
-fn library(environment: &Environment, folder: PathBuf) -> Result<Library> {
+pub fn library(environment: &Environment, folder: PathBuf) -> Result<Library> {
     let client =
         pooka_sandbox::egress::trusted_client().redirect(reqwest::redirect::Policy::default());
     let client = client.connect_timeout(Duration::from_secs(10)).build()?;

@@ -72,7 +72,7 @@ impl Store {
     /// Connects, and brings the schema up to date.
     pub async fn open(database: Database<'_>, secret_key: SecretKey) -> Result<Self> {
         sqlx::any::install_default_drivers();
-        let (writer, reader, schema) = match database {
+        let (writer, reader) = match database {
             Database::Sqlite(path) => {
                 let path = path.as_os_str().as_encoded_bytes();
                 let path =
@@ -80,8 +80,7 @@ impl Store {
                 let url = format!("sqlite://{path}?mode=rwc");
                 let writer = sqlite_pool(1).connect(&url).await?;
                 writer.execute("PRAGMA journal_mode = WAL").await?;
-                let schema = include_str!("../../../migrations/sqlite/0001_initial.sql");
-                (writer, sqlite_pool(4).connect_lazy(&url)?, schema)
+                (writer, sqlite_pool(4).connect_lazy(&url)?)
             }
             Database::Postgres(url) => {
                 let options =
@@ -91,18 +90,11 @@ impl Store {
                         Box::pin(async { connection.execute(SETTINGS).await.map(drop) })
                     });
                 let pool = options.acquire_timeout(Duration::from_secs(5)).connect(url).await?;
-                (pool.clone(), pool, include_str!("../../../migrations/postgres/0001_initial.sql"))
+                (pool.clone(), pool)
             }
         };
-        let initial = Migration::new(
-            1,
-            "initial".into(),
-            MigrationType::Simple,
-            schema.into_sql_str(),
-            false,
-        );
-        Migrator::with_migrations(vec![initial]).run(&writer).await?;
         let is_postgres = matches!(database, Database::Postgres(_));
+        Migrator::with_migrations(migrations(is_postgres)).run(&writer).await?;
         let (job_arrived, is_down, redis, recent_keys) = Default::default();
         Ok(Self {
             writer,
@@ -124,6 +116,15 @@ impl Store {
         self.reader.close().await;
         self.writer.close().await;
     }
+}
+
+/// Oldest first.
+fn migrations(is_postgres: bool) -> Vec<Migration> {
+    let schema = match is_postgres {
+        true => include_str!("../../../migrations/postgres/0001_initial.sql"),
+        false => include_str!("../../../migrations/sqlite/0001_initial.sql"),
+    };
+    vec![Migration::new(1, "initial".into(), MigrationType::Simple, schema.into_sql_str(), false)]
 }
 
 fn sqlite_pool(connections: u32) -> AnyPoolOptions {

@@ -13,7 +13,7 @@ pub struct SealedColumn {
     /// All of them text.
     primary_key: &'static [&'static str],
     /// SQL for the owner that the value is bound to.
-    owner: &'static str,
+    pub(crate) owner: &'static str,
 }
 
 pub const SEALED_COLUMNS: &[SealedColumn] = &[

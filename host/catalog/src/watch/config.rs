@@ -101,7 +101,7 @@ pub async fn scan(catalog: &Catalog) {
     report(catalog, imported);
 }
 
-async fn read(data: &Path) -> Result<String, String> {
+pub async fn read(data: &Path) -> Result<String, String> {
     match tokio::fs::read_to_string(data.join(FILE)).await {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}').into()),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
@@ -145,7 +145,7 @@ async fn import(catalog: &Catalog, text: &str) -> Result<(), String> {
 }
 
 /// A mistyped provider would otherwise break a model that was working.
-fn check_references(shelf: &Shelf) -> Result<(), String> {
+pub fn check_references(shelf: &Shelf) -> Result<(), String> {
     for (name, spec) in &shelf.config.models {
         let fault = |fault: String| {
             shelf.config.fault_at(name.span().start, format!("model `{name}`: {fault}"))

@@ -52,6 +52,11 @@ impl Workspaces {
             commands: FairPermits::new(COMMANDS, COMMANDS_PER_USER),
         }
     }
+
+    /// Whether the settings' folders may be shared. Blocks.
+    pub(crate) fn check(&self, config: &Config) -> Result<(), String> {
+        self.private.check(config)
+    }
 }
 
 impl Catalog {

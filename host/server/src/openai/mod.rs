@@ -103,6 +103,7 @@ fn model(entry: &ModelEntry) -> Value {
         "kind": entry.spec.kind,
         "aliases": entry.spec.aliases,
         "context_tokens": entry.spec.context_tokens,
+        "notice": entry.notice(),
     })
 }
 
