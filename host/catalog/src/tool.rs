@@ -10,7 +10,8 @@ use pooka_core::grants::Grants;
 use pooka_core::plugin::WorkspaceAccess;
 use pooka_core::tool::{Progress, Tool, ToolOutput, ToolSpec};
 use pooka_core::{Owner, Problem, Result, now_millis};
-use pooka_sandbox::{Access, GrantPlace, LogLevel, LogLine};
+use pooka_sandbox::{Access, Fault, GrantPlace, LogLevel, LogLine};
+use pooka_telemetry::metrics::{PluginCall, count_trap};
 use serde_json::Value;
 
 use crate::{Build, Catalog, Plugin};
@@ -77,6 +78,7 @@ impl PluginTool {
                 install.name
             )))
         };
+        let _measured = PluginCall::begin(&install.owner, &install.name);
         let call =
             catalog.sandbox.call_tool(&code, &self.spec().name, arguments, access, &config.sandbox);
         let mut report = tokio::select! {
@@ -84,6 +86,9 @@ impl PluginTool {
             report = call => report,
             refusal = revoked => return refusal,
         };
+        if let Some(fault) = &report.fault {
+            self.plugin.count_fault(fault);
+        }
         if report.output.is_error {
             let message = format!("{} failed: {}", self.spec().name, report.output.content);
             report.log.push(LogLine { time: now_millis(), level: LogLevel::Error, message });
@@ -111,6 +116,21 @@ impl Tool for PluginTool {
     async fn call(&self, user: &Owner, arguments: &Value, progress: Progress) -> ToolOutput {
         let called = self.try_call(user, arguments, progress).await;
         called.unwrap_or_else(|problem| ToolOutput::error(problem.to_string()))
+    }
+}
+
+impl Plugin {
+    pub fn count_fault(&self, fault: &Fault) {
+        let cause = match fault {
+            Fault::Cpu(_) => "cpu",
+            Fault::Wall(_) => "timeout",
+            Fault::Memory(_) => "memory",
+            Fault::Output { .. } => "output",
+            Fault::StackOverflow => "stack",
+            Fault::Busy(_) => "busy",
+            Fault::Crash(_) => "crash",
+        };
+        count_trap(&self.install.owner, &self.install.name, cause);
     }
 }
 

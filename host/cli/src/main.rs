@@ -6,12 +6,10 @@ mod data;
 mod node;
 mod terminal;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use pooka_knowledge::reader;
-use tracing_subscriber::EnvFilter;
 
 /// A self-hosted AI agent server with sandboxed, hot-reloaded WebAssembly plugins.
 #[derive(Parser)]
@@ -66,15 +64,16 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<()> {
-    let level = if matches!(command, Command::Serve(_)) { "warn,pooka=info" } else { "error" };
-    let filter = EnvFilter::try_from_env("POOKA_LOG").unwrap_or_else(|_| level.into());
-    tracing_subscriber::fmt()
-        // It logs whole messages, which may hold secrets.
-        .with_env_filter(filter.add_directive("rmcp=off".parse()?))
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .with_writer(std::io::stderr)
-        .init();
+    let serves = matches!(command, Command::Serve(_));
+    pooka_telemetry::start_logs(if serves { "warn,pooka=info" } else { "error" })?;
+    // Outlives the runtime, so that the spans of tasks which are cut off are sent too.
+    let _traces = if serves {
+        // This installs the TLS provider, which the exporter's client needs too.
+        drop(pooka_sandbox::egress::trusted_client());
+        pooka_telemetry::Traces::start()?
+    } else {
+        None
+    };
 
     // Two at least, so that a busy plugin always leaves one for the streams.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use pooka_catalog::Build;
 use pooka_catalog::models::Route;
 use pooka_core::{Problem, Result};
+use pooka_telemetry::{ModelCall, ModelTarget, Operation, Scope};
 
 use crate::Routed;
 use crate::setback::{Remedy, Setback};
@@ -17,11 +18,36 @@ pub struct Attempts<'a> {
     /// How the build on trial failed. It counts unless the standby fails the same way.
     suspicion: Option<Problem>,
     first_problem: Option<Problem>,
+    /// Measures the attempts at the current model.
+    pub call: ModelCall,
 }
 
 impl<'a> Attempts<'a> {
-    pub fn new(routed: &'a Routed, routes: &'a [Route]) -> Self {
-        Self { routed, routes, retries: 0, on_standby: false, suspicion: None, first_problem: None }
+    pub fn new(
+        routed: &'a Routed,
+        routes: &'a [Route],
+        operation: Operation,
+        scope: Scope,
+    ) -> Self {
+        let route = &routes[0];
+        let target = ModelTarget {
+            owner: &route.entry.owner,
+            name: &route.entry.name,
+            id: route.model_id(),
+            provider: &route.entry.spec.provider,
+            host: route.base_url.host_str().unwrap_or_default(),
+            port: route.base_url.port_or_known_default().unwrap_or_default(),
+        };
+        let call = ModelCall::begin(scope, operation, &target);
+        Self {
+            routed,
+            routes,
+            retries: 0,
+            on_standby: false,
+            suspicion: None,
+            first_problem: None,
+            call,
+        }
     }
 
     pub fn current(&self) -> (&'a Route, &'a Arc<Build>) {
@@ -50,7 +76,8 @@ impl<'a> Attempts<'a> {
     }
 
     /// The client has part of an answer, so nothing else can be tried.
-    pub fn failed_late(&self, setback: Setback) -> Problem {
+    pub fn failed_late(&mut self, setback: Setback) -> Problem {
+        self.call.attempt_failed(&self.routes[0].entry.name, &setback.problem.code);
         // With no standby to compare against, a cut is put down to the provider.
         if setback.remedy == Remedy::OtherBuild {
             self.report(self.current().1, Some(&setback.problem));
@@ -61,11 +88,7 @@ impl<'a> Attempts<'a> {
     /// Waits as needed before the next attempt, or gives the error when there is none.
     pub async fn failed(&mut self, setback: Setback) -> Result<()> {
         let (route, _) = self.current();
-        tracing::warn!(
-            model = route.entry.name,
-            code = &*setback.problem.code,
-            "a model call failed"
-        );
+        self.call.attempt_failed(&route.entry.name, &setback.problem.code);
         if could_be_the_build(&setback) && route.adapter.standby.is_some() && !self.on_standby {
             (self.on_standby, self.suspicion) = (true, Some(setback.problem));
             return Ok(());
@@ -106,7 +129,9 @@ impl<'a> Attempts<'a> {
         if self.routes.len() == 1 || setback.remedy == Remedy::None {
             return Err(problem);
         }
-        *self = Self { first_problem: Some(problem), ..Self::new(self.routed, &self.routes[1..]) };
+        let (operation, scope) = (self.call.operation, self.call.scope.clone());
+        *self = Self::new(self.routed, &self.routes[1..], operation, scope);
+        self.first_problem = Some(problem);
         Ok(())
     }
 

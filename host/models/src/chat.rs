@@ -11,6 +11,7 @@ use pooka_core::Result;
 use pooka_core::model::{ChatRequest, Delta, FinishReason, Model};
 use pooka_core::secret::RedactingStream;
 use pooka_sandbox::{Decoded, Task};
+use pooka_telemetry::{Operation, Scope, metrics};
 
 use crate::Routed;
 use crate::attempts::Attempts;
@@ -28,9 +29,9 @@ impl Model for Routed {
     }
 
     fn chat(&self, request: ChatRequest) -> BoxStream<'static, Result<Delta>> {
-        let routed = self.clone();
+        let (routed, scope) = (self.clone(), Scope::current());
         Box::pin(async_stream::try_stream! {
-            let mut attempts = Attempts::new(&routed, &routed.routes);
+            let mut attempts = Attempts::new(&routed, &routed.routes, Operation::Chat, scope);
             let mut reader = loop {
                 let (route, build) = attempts.current();
                 let opening = async {
@@ -42,19 +43,31 @@ impl Model for Routed {
                 };
                 // Boxed, so that an open stream does not carry the space this took.
                 match Box::pin(opening).await {
-                    Ok(reader) => break reader,
+                    Ok(reader) => break Counted(reader),
                     Err(setback) => attempts.failed(setback).await?,
                 }
             };
             drop(request);
             attempts.answering();
-            while let Some(delta) = reader.next().await.map_err(|setback| attempts.failed_late(setback))? {
-                if matches!(delta, Delta::Finish(_)) {
+            attempts.call.first_token();
+            while let Some(delta) = reader.0.next().await.map_err(|setback| attempts.failed_late(setback))? {
+                if let Delta::Finish(reason) = &delta {
+                    attempts.call.succeeded(reader.0.exchange.usage, Some(*reason));
                     attempts.succeeded();
                 }
                 yield delta;
             }
         })
+    }
+}
+
+/// Counts tokens when it is dropped, since a reply that is cut or cancelled has cost some too.
+struct Counted<'a>(ReplyReader<'a>);
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        let entry = &self.0.route.entry;
+        metrics::count_tokens(&entry.owner, &entry.name, self.0.exchange.usage);
     }
 }
 

@@ -9,6 +9,7 @@ use pooka_core::Result;
 use pooka_core::model::{Embedder, Options, Usage};
 use pooka_core::plugin::BatchLimits;
 use pooka_sandbox::{Decoded, Task};
+use pooka_telemetry::{Operation, Scope, metrics};
 
 use crate::Routed;
 use crate::attempts::Attempts;
@@ -45,7 +46,8 @@ impl Routed {
         inputs: &[String],
         options: &Options,
     ) -> Result<(Vec<Vec<f32>>, Usage)> {
-        let mut attempts = Attempts::new(self, &self.routes[..1]);
+        let mut attempts =
+            Attempts::new(self, &self.routes[..1], Operation::Embeddings, Scope::current());
         loop {
             let (route, build) = attempts.current();
             let attempt = async {
@@ -54,9 +56,11 @@ impl Routed {
                 Ok((read_vectors(route, &mut exchange, inputs.len()).await?, exchange.usage))
             };
             match attempt.await {
-                Ok(embedded) => {
+                Ok((vectors, usage)) => {
+                    metrics::count_tokens(&route.entry.owner, &route.entry.name, usage);
+                    attempts.call.succeeded(usage, None);
                     attempts.succeeded();
-                    return Ok(embedded);
+                    return Ok((vectors, usage));
                 }
                 Err(setback) => attempts.failed(setback).await?,
             }

@@ -30,6 +30,7 @@ impl Setback {
     }
 
     pub fn of_adapter(route: &Route, fault: Fault) -> Self {
+        route.adapter.plugin.count_fault(&fault);
         let what = format!("failed: its adapter `{}` {fault}", route.entry.spec.provider);
         match fault {
             Fault::Busy(_) => Self::new(route, 503, "overloaded", &what, Remedy::None),

@@ -6,6 +6,7 @@ mod error;
 mod extract;
 mod mcp;
 mod native;
+mod observe;
 mod openai;
 mod openapi;
 mod sse;
@@ -25,6 +26,7 @@ use pooka_core::{Owner, Problem, shorten};
 use pooka_knowledge::Knowledge;
 use pooka_models::Models;
 use pooka_store::Store;
+use pooka_telemetry::Scope;
 use utoipa_axum::router::OpenApiRouter;
 
 use error::{ApiError, ApiResult};
@@ -74,6 +76,7 @@ impl Server {
             // Each route reads its body under its own limit.
             .layer(DefaultBodyLimit::disable())
             .layer(middleware::from_fn_with_state(self.clone(), access::guard))
+            .layer(middleware::from_fn(observe::observe))
             .with_state(self.clone())
     }
 
@@ -84,7 +87,7 @@ impl Server {
 
 /// A change is written to SQL and then to memory, so it must not stop halfway when its client leaves.
 async fn to_completion(request: Request, next: Next) -> ApiResult<Response> {
-    Ok(tokio::spawn(next.run(request)).await.map_err(Problem::internal)?)
+    Ok(tokio::spawn(Scope::current().over(next.run(request))).await.map_err(Problem::internal)?)
 }
 
 async fn no_route(uri: Uri) -> ApiError {

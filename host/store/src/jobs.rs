@@ -251,7 +251,13 @@ impl Store {
                 .bind(delay.map_or(i64::MAX, at))
             }
             Err(problem) => {
-                tracing::warn!(job = job.id, kind = job.kind, "a job failed: {problem}");
+                // The code, not the detail: a provider's message may quote a user's words.
+                tracing::warn!(
+                    job = job.id,
+                    kind = job.kind,
+                    code = &*problem.code,
+                    "a job failed"
+                );
                 query(
                     "UPDATE jobs SET status = $1, due_at = $2, error = $3, percent = 0
                      WHERE id = $4 AND fence = $5",
@@ -279,6 +285,19 @@ impl Store {
         let select =
             select.bind(owner.map_or("", Owner::as_str)).bind(after).bind(i64::from(limit));
         select.fetch_all(&self.reader).await?.into_iter().map(job).collect()
+    }
+
+    /// How many jobs there are of each kind and status, but for those that are not due yet.
+    pub async fn job_counts(&self) -> Result<Vec<(String, String, i64)>> {
+        let select = query(
+            "SELECT kind, status, COUNT(*) FROM jobs WHERE status <> 'queued' OR due_at <= $1
+             GROUP BY kind, status",
+        );
+        let mut counts = Vec::new();
+        for row in select.bind(now_millis()).fetch_all(&self.reader).await? {
+            counts.push((row.try_get(0)?, row.try_get(1)?, row.try_get(2)?));
+        }
+        Ok(counts)
     }
 
     /// False unless it is a failed job of that owner, or of anyone.

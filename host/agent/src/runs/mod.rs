@@ -27,6 +27,8 @@ use pooka_core::{Owner, Problem, Result, lock, shorten};
 use pooka_store::Store;
 use pooka_store::collections::RECALL;
 use pooka_store::runs::Run;
+use pooka_telemetry::RunStretch;
+use pooka_telemetry::metrics::QueuedRun;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -237,6 +239,7 @@ impl Runs {
     }
 
     async fn admit(&self) -> Result<Permit> {
+        let _queued = QueuedRun::begin();
         let permit = self.permits.acquire(&self.catalog.config().runs).await?;
         if self.tasks.is_closed() {
             let problem =
@@ -256,12 +259,17 @@ impl Runs {
                 live.cancel.cancel();
             })
         });
-        self.tasks.spawn(async move {
+        let stretch =
+            RunStretch::begin(&run.id, &run.conversation_id, &run.plan.agent, &run.plan.model);
+        self.tasks.spawn(stretch.scope().over(async move {
             let ended =
                 runs.stop.run_until_cancelled(AssertUnwindSafe(turn.drive()).catch_unwind()).await;
+            let flow = ended.and_then(Result::ok).and_then(Result::ok);
+            if flow.is_some() {
+                stretch.end(turn.run.status, turn.run.outcome.error.as_ref().map(|it| &*it.code));
+            }
             drop((turn, permit));
             watchdog.inspect(|task| task.abort());
-            let flow = ended.and_then(Result::ok).and_then(Result::ok);
             let is_in_cluster = runs.store.redis().is_some();
             if flow.is_none() && !is_in_cluster {
                 runs.interrupt_own(&run, &live.log).await;
@@ -280,7 +288,7 @@ impl Runs {
                     runs.tasks.spawn(mirror)
                 });
             }
-        });
+        }));
     }
 
     /// Ends a run that could not end itself. Followers are told at once; the store, when it can be.

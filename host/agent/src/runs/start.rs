@@ -14,6 +14,7 @@ use pooka_core::model::{Model, Options};
 use pooka_core::{Digest, Owner, Problem, Result, now_millis};
 use pooka_store::conversations::Joining;
 use pooka_store::runs::{Idempotency, Mode, Outcome, Plan, Run, Step};
+use pooka_telemetry::Scope;
 
 use super::{Permit, Runs, Started};
 use crate::log::EventLog;
@@ -103,7 +104,7 @@ impl Runs {
         let permit = self.admit().await?;
         // In a task, so that a client who leaves now cannot strand a row with nothing driving it.
         let beginning = self.clone().begin(planned, new, None, Some(permit), after);
-        self.tasks.spawn(beginning).await.map_err(Problem::internal)?
+        self.tasks.spawn(Scope::current().over(beginning)).await.map_err(Problem::internal)?
     }
 
     /// A repeat with the same `key` gives the same run. Boxed, since the loop that calls this is also

@@ -11,6 +11,7 @@ use pooka_catalog::models::Purpose;
 use pooka_core::event::{Entry, RunStatus};
 use pooka_core::{Problem, Result};
 use pooka_store::runs::{Approval, Lease, Run};
+use pooka_telemetry::Scope;
 
 use super::{Permit, Runs, Started};
 use crate::Follow;
@@ -134,7 +135,7 @@ impl Runs {
     ) -> BoxFuture<'static, Result<Option<Started>>> {
         let runs = self.clone();
         // In a task, so that a client who leaves now cannot strand a row with nothing driving it.
-        let claiming = self.tasks.spawn(async move {
+        let claiming = self.tasks.spawn(Scope::current().over(async move {
             let mut view = runs.catalog.view(&run.owner).await?.pinned(&run.plan.plugins).await?;
             view.agent = Some(match &run.plan.agent_file {
                 Some(file) => Arc::new(Agent::parse(&run.plan.agent, file, AgentSource::Api)?),
@@ -174,7 +175,7 @@ impl Runs {
             }
             runs.supervise(turn, live, permit);
             Ok(Some(started))
-        });
+        }));
         async { claiming.await.map_err(Problem::internal)? }.boxed()
     }
 }

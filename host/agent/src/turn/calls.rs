@@ -11,6 +11,7 @@ use pooka_core::event::Event;
 use pooka_core::message::{Message, ToolCall, ToolResult};
 use pooka_core::tool::{Progress, Tool, ToolOutput};
 use pooka_core::{Result, shorten};
+use pooka_telemetry::Scope;
 use serde_json::{Map, Value};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -96,10 +97,11 @@ impl Turn {
                     self.commit(std::mem::take(&mut results), Vec::new()).await?;
                 }
                 let (toolbox, progress) = (self.toolbox.clone(), reporter(&call, progress.clone()));
-                let task = tasks.spawn(async move {
+                let scope = Scope::current().with_tool_call(&call.id);
+                let task = tasks.spawn(scope.over(async move {
                     let called = toolbox.call(&*tool, arguments, is_approved, progress).await;
                     called.unwrap_or_else(|refusal| ToolOutput::error(refusal.to_string()))
-                });
+                }));
                 running.insert(
                     task.id(),
                     Running { call, started: Instant::now(), read_only, ordered },

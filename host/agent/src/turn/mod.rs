@@ -257,7 +257,8 @@ impl Turn {
 
     /// What the model had said so far is not kept as an answer.
     async fn fail(&mut self, error: Problem) -> Result<Flow> {
-        tracing::warn!(run = self.run.id, "the run failed: {error}");
+        // The code, not the detail: a provider's message may quote the prompt.
+        tracing::warn!(run = self.run.id, code = &*error.code, "the run failed");
         self.run.outcome.error = Some(error.clone());
         self.end(RunStatus::Failed, None, Event::RunFailed { error }).await
     }

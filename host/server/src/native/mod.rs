@@ -9,6 +9,7 @@ mod jobs;
 pub mod keys;
 mod knowledge;
 mod mcp_servers;
+mod metrics;
 mod models;
 mod plugins;
 mod recall;
@@ -34,6 +35,7 @@ pub fn serving() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(status::health))
         .routes(routes!(status::ready))
+        .routes(routes!(metrics::get_metrics))
         .routes(routes!(runs::start_run, runs::list_runs))
         .routes(routes!(runs::get_run))
         .routes(routes!(runs::follow_run))
