@@ -70,7 +70,7 @@ async fn metrics_show_the_runs_and_jobs_that_are_waiting() {
     assert_eq!([first, second.answer()], ["One.", "Two."]);
     shows(&app, "pooka_runs_queued 0").await;
 
-    let titles = r#"pooka_jobs{kind="title",status="running"}"#;
+    let titles = r#"pooka_jobs{kind="memory.title",status="running"}"#;
     eventually("a title is under way", async || scrape(&app).await.contains(titles)).await;
     title.open();
     eventually("the titles are written", async || !scrape(&app).await.contains(titles)).await;
