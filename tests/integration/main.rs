@@ -26,6 +26,7 @@ mod local_model;
 mod mcp;
 mod memory;
 mod models;
+mod observability;
 mod planner;
 mod provider_faults;
 mod reload;

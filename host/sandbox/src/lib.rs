@@ -69,6 +69,8 @@ pub struct Settings {
 pub struct CallReport {
     pub output: ToolOutput,
     pub log: Vec<LogLine>,
+    /// Why the sandbox stopped it, if it did.
+    pub fault: Option<Fault>,
 }
 
 impl Sandbox {
@@ -139,13 +141,15 @@ impl Sandbox {
             limits.check_output(&output)?;
             Ok::<_, Fault>(output)
         };
-        let mut output = call.await.unwrap_or_else(|fault| {
+        let called = call.await;
+        let fault = called.as_ref().err().cloned();
+        let mut output = called.unwrap_or_else(|fault| {
             ToolOutput::error(format!("plugin `{plugin}` {}", log.explain(fault)))
         });
         if output.is_error {
             log.add_denials_to(&mut output.content);
         }
-        CallReport { output, log: log.take() }
+        CallReport { output, log: log.take(), fault }
     }
 
     fn context(&self, access: Option<Access>, limits: &Limits) -> Context {

@@ -59,6 +59,7 @@ impl Store {
             is_postgres: matches!(database, Database::Postgres(_)),
             is_down: Arc::default(),
             redis: None,
+            recent_keys: Default::default(),
         })
     }
 

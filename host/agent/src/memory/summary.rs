@@ -49,7 +49,7 @@ impl Memory {
         };
         let written = asking
             .await
-            .inspect_err(|problem| tracing::debug!("no title was written: {problem}"))
+            .inspect_err(|problem| tracing::debug!("no title was written: {}", problem.code))
             .unwrap_or_default();
         let line = written
             .lines()

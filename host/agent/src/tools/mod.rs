@@ -16,7 +16,7 @@ use pooka_catalog::workspace::COMMAND_TOOL;
 use pooka_catalog::{PluginTool, View};
 use pooka_core::citation::Citation;
 use pooka_core::tool::{Progress, Tool, ToolOutput, ToolSpec};
-use pooka_core::{Problem, Result, matches_wildcard, shorten};
+use pooka_core::{Owner, Problem, Result, matches_wildcard, shorten};
 use pooka_knowledge::Base;
 use serde_json::{Map, Value};
 
@@ -201,7 +201,10 @@ impl Toolbox {
         let (name, arguments) = (&tool.spec().name, Value::Object(arguments));
         self.admit(name, is_approved)?;
         Ok(match Self::check(tool, &arguments) {
-            Ok(()) => tool.call(&self.view.user, &arguments, progress).await,
+            Ok(()) => {
+                let call = tool.call(&self.view.user, &arguments, progress);
+                pooka_telemetry::tool_call(&self.owner_of(name), name, call).await
+            }
             Err(fault) => ToolOutput::error(fault),
         })
     }
@@ -211,6 +214,12 @@ impl Toolbox {
         tool.check(arguments).map_err(|fault| {
             format!("invalid arguments for `{name}`: {fault}; correct them and call it again")
         })
+    }
+
+    fn owner_of(&self, name: &str) -> Owner {
+        let of_mcp = self.mcp.iter().find(|tool| tool.spec().name == name);
+        let of_plugin = self.view.tool(name).map(|tool| tool.plugin.install.owner.clone());
+        of_plugin.or(of_mcp.map(|tool| tool.server.owner.clone())).unwrap_or_else(Owner::server)
     }
 
     fn is_listed(&self, tool: &str) -> bool {

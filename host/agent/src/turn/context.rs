@@ -110,7 +110,7 @@ impl Turn {
             }
             Ok(citations) => tools::passages(&citations),
             Err(problem) => {
-                tracing::warn!(run = self.run.id, "nothing was retrieved: {problem}");
+                tracing::warn!(run = self.run.id, code = &*problem.code, "nothing was retrieved");
                 "The knowledge base could not be searched.".into()
             }
         }

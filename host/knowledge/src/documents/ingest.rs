@@ -41,7 +41,8 @@ impl Knowledge {
             tracing::warn!(
                 base = base.name(),
                 document = revision.id,
-                "a document cannot be indexed: {problem}"
+                code = &*problem.code,
+                "a document cannot be indexed"
             );
             self.store
                 .fail_revision(id, &json!(Report { error: Some(error), ..Report::default() }))
