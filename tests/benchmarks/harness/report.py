@@ -18,6 +18,13 @@ class Report:
     def ratio(self, figures: str, ratio: float, limit: float) -> None:
         self.verdict(f"{figures}; {ratio:.2f} times", f"at most {limit:g} times", ratio <= limit)
 
+    def saving(self, figures: str, ratio: float, least: float | None) -> None:
+        figures += f"; {ratio:.1f} times less"
+        if least is None:
+            self.note(figures)
+        else:
+            self.verdict(figures, f"at least {least:g} times less", ratio >= least)
+
     def finish(self) -> None:
         if self.missed:
             sys.exit(f"targets missed: {self.missed}")
@@ -25,6 +32,10 @@ class Report:
 
 def ms(seconds: float) -> str:
     return f"{seconds * 1e3:,.{1 if seconds < 0.1 else 0}f} ms"
+
+
+def us(seconds: float) -> str:
+    return f"{seconds * 1e6:,.{1 if seconds < 1e-4 else 0}f} µs"
 
 
 def percentile(values: Sequence[float], percent: int) -> float:

@@ -1,6 +1,7 @@
 """The real binary, serving on loopback from a temporary data folder."""
 
 import re
+import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,8 @@ from harness.places import BINARY, CACHE
 from harness.report import require
 
 NO_EMBEDDER = '[knowledge]\nembedder = "none"\n'
+NO_BACKGROUND_WORK = "[memory]\ntitles = false\nlong_term = false\n"
+COMPILED = CACHE / "benchmark-plugins"
 
 
 class Server:
@@ -22,7 +25,7 @@ class Server:
         # Nothing is inherited, so that no real provider, proxy or database is used.
         self.environment = {
             "POOKA_ADMIN_KEY": ADMIN_KEY,
-            "POOKA_CACHE": str(CACHE / "benchmark-plugins"),
+            "POOKA_CACHE": str(COMPILED),
             **database,
         }
 
@@ -59,6 +62,10 @@ class Server:
         self.stop()
         self.start()
 
+    def user_keys(self, count: int) -> list[str]:
+        made = (self.client.post("/v1/keys", kind="user", user=f"user{n}") for n in range(count))
+        return [each["key"] for each in made]
+
     def wait_for_jobs(self, seconds: float = 120) -> None:
         """Until none is running or due. One that waits for a conversation to go idle may stay."""
         deadline = time.monotonic() + seconds
@@ -77,11 +84,19 @@ class Server:
 
 
 @contextmanager
-def serving(config: str, database: Mapping[str, str] | None = None) -> Iterator[Server]:
+def serving(
+    config: str, database: Mapping[str, str] | None = None, *, own_cache: bool = False
+) -> Iterator[Server]:
+    """With `own_cache`, what the server compiles is not kept for the next one."""
     with TemporaryDirectory(prefix="pooka-benchmark-") as folder:
         server = Server(Path(folder), database or {})
         (server.folder / "data").mkdir()
         (server.folder / "data/pooka.toml").write_text(config)
+        if own_cache:
+            cache = server.folder / "cache"
+            server.environment["POOKA_CACHE"] = str(cache)
+            if COMPILED.exists():
+                shutil.copytree(COMPILED, cache)
         server.start()
         try:
             yield server

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import resource
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -16,11 +17,47 @@ def cpu_seconds(pid: int) -> float:
 
 def children_cpu_seconds(pid: int) -> float:
     """Of those that are running and those that have ended."""
-    lists = Path(f"/proc/{pid}/task").glob("*/children")
-    running = [int(child) for file in lists for child in file.read_text().split()]
     after_name = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     ended_ticks = int(after_name[13]) + int(after_name[14])
-    return sum(map(cpu_seconds, running)) + ended_ticks / os.sysconf("SC_CLK_TCK")
+    return sum(map(cpu_seconds, children(pid))) + ended_ticks / os.sysconf("SC_CLK_TCK")
+
+
+def tree_cpu_seconds(pid: int) -> float:
+    return cpu_seconds(pid) + children_cpu_seconds(pid)
+
+
+def children(pid: int) -> list[int]:
+    found: list[int] = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        # A thread may end meanwhile.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            found += map(int, (thread / "children").read_text().split())
+    return found
+
+
+def wait_until_idle(pid: int, seconds: float = 120) -> None:
+    """Until it uses under a fiftieth of a core."""
+    deadline, pause = time.monotonic() + seconds, 0.25
+    while time.monotonic() < deadline:
+        before = tree_cpu_seconds(pid)
+        time.sleep(pause)
+        if tree_cpu_seconds(pid) - before < pause / 50:
+            return
+    raise RuntimeError(f"process {pid} is still busy after {seconds} s")
+
+
+def descriptors(pid: int) -> int:
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def mappings(pid: int) -> int:
+    return Path(f"/proc/{pid}/maps").read_bytes().count(b"\n")
+
+
+def allow_open_files() -> None:
+    """As many as the system lets this process have."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def adopt_orphans() -> None:
@@ -37,6 +74,10 @@ def reap_group(group: int) -> None:
 
 def resident_mib(pid: int) -> float:
     return _status_mib(pid, "VmRSS")
+
+
+def tree_resident_mib(pid: int) -> float:
+    return sum(map(resident_mib, [pid, *children(pid)]))
 
 
 def peak_mib(pid: int) -> float:
