@@ -20,6 +20,9 @@ use crate::error::{ApiError, ApiResult};
 /// A client that sends nothing for this long has its request refused.
 const BODY_SILENCE: Duration = Duration::from_secs(60);
 
+/// A value of two bytes can take a hundred once parsed. The longest conversations hold a tenth of this.
+const MAX_JSON_VALUES: usize = 500_000;
+
 /// The user that a request acts for, on a route with no body of its own.
 pub struct User(pub Owner);
 
@@ -120,7 +123,29 @@ pub async fn json_object(request: Request, app: &App) -> Result<serde_json::Map<
     if bytes.trim_ascii().is_empty() { Ok(Default::default()) } else { parse_json(&bytes) }
 }
 
+/// Bounds what parsing would allocate, by the commas and opening brackets outside strings.
+pub fn check_value_count(json: &[u8]) -> Result<()> {
+    if json.len() <= MAX_JSON_VALUES {
+        return Ok(());
+    }
+    let (mut values, mut in_string, mut bytes) = (0, false, json.iter());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => in_string = !in_string,
+            b'\\' => _ = bytes.next(),
+            b',' | b'[' | b'{' if !in_string => values += 1,
+            _ => {}
+        }
+    }
+    if values > MAX_JSON_VALUES {
+        let detail = format!("the JSON holds more than {MAX_JSON_VALUES} values; send fewer");
+        return Err(Problem::new(413, "too_large", detail));
+    }
+    Ok(())
+}
+
 pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    check_value_count(bytes)?;
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     serde_json::from_slice(bytes).map_err(|error| {
         if !error.is_data() {

@@ -5,6 +5,7 @@
 use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::Response;
 use pooka_agent::Toolbox;
@@ -17,6 +18,7 @@ use serde_json::{Value, json};
 use crate::App;
 use crate::access::Caller;
 use crate::error::ApiResult;
+use crate::extract::{body, check_value_count};
 
 /// Of the host's own tools. A skill's prompt may point to its files.
 const OWN_TOOLS: [&str; 2] = ["search_knowledge", "read_skill_file"];
@@ -33,7 +35,13 @@ pub async fn serve(
     caller: Caller,
     request: Request,
 ) -> ApiResult<Response> {
-    Ok(SERVER.handle(request, Arc::new(UsersOffer { app, user: caller.acting_for(None)? })).await)
+    let (user, mib) = (caller.acting_for(None)?, app.catalog.config().http.body_mib.get());
+    let (parts, unread) = request.into_parts();
+    let bytes =
+        body(Request::from_parts(parts.clone(), unread), mib.into(), "http.body_mib").await?;
+    check_value_count(&bytes)?;
+    let request = Request::from_parts(parts, Body::from(bytes));
+    Ok(SERVER.handle(request, Arc::new(UsersOffer { app, user })).await)
 }
 
 impl UsersOffer {

@@ -17,9 +17,6 @@ use serde_json::Value;
 
 use self::handler::Handler;
 
-/// Arguments are written by a model, so this is ample even for the contents of a file.
-const MAX_BODY_BYTES: usize = 4 << 20;
-
 /// What one caller may use.
 #[async_trait]
 pub trait Offer: Send + Sync {
@@ -42,7 +39,7 @@ pub struct Prompt {
 
 /// Streamable HTTP with no sessions, so any node of a cluster can answer any request.
 ///
-/// It does not check `Host` or `Origin`; the middleware before it must.
+/// It does not check `Host`, `Origin` or the size of a body; its caller must.
 #[derive(Clone)]
 pub struct HttpServer {
     config: StreamableHttpServerConfig,
@@ -52,7 +49,7 @@ impl HttpServer {
     pub fn new() -> Self {
         let config = StreamableHttpServerConfig::default()
             .with_legacy_session_mode(false)
-            .with_max_request_body_bytes(MAX_BODY_BYTES)
+            .with_max_request_body_bytes(usize::MAX)
             .disable_allowed_hosts();
         Self { config }
     }

@@ -96,13 +96,6 @@ async fn an_older_client_that_goes_away_stops_the_tool() {
     until("the tool stops", || shelf.stopped.is_cancelled()).await;
 }
 
-#[tokio::test]
-async fn an_oversized_request_is_refused() {
-    let call = json!({"name": "echo", "arguments": {"say": "x".repeat(5 << 20)}});
-    let response = post(&Arc::default(), "tools/call", call).await;
-    assert_eq!(response.status(), StatusCode::PAYLOAD_TOO_LARGE);
-}
-
 #[derive(Default)]
 struct Shelf {
     calls: AtomicUsize,

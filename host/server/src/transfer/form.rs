@@ -22,6 +22,9 @@ use crate::App;
 /// The parser holds in memory whatever is not a file's contents. This is far more than one read.
 const MAX_UNPARSED_BYTES: usize = 16 << 20;
 
+/// A spooled form's fields and the names of its parts, which stay in memory until it ends.
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
 /// Each file of a spooled form holds a descriptor.
 const MAX_PARTS: usize = 200;
 
@@ -52,7 +55,7 @@ impl Parts {
         let bounded = move |chunk: Result<Bytes>| {
             let chunk = chunk?;
             if counted.fetch_add(chunk.len(), Ordering::Relaxed) > MAX_UNPARSED_BYTES {
-                return Err(broken("too much of the form is not a file"));
+                return Err(too_much_text(MAX_UNPARSED_BYTES));
             }
             Ok(chunk)
         };
@@ -93,13 +96,19 @@ impl Form {
         // Less a generous allowance for the form's own syntax.
         limit.check(declared.unwrap_or(0).saturating_sub(1 << 20))?;
         let (mut form, mut size) = (Self::default(), 0);
+        let mut text_bytes = 0;
+        let mut keep = |text: String| {
+            text_bytes += text.len();
+            if text_bytes > MAX_TEXT_BYTES { Err(too_much_text(MAX_TEXT_BYTES)) } else { Ok(text) }
+        };
         for _ in 0..=MAX_PARTS {
             let Some(part) = parts.next().await? else { return Ok(form) };
-            let name = part.field.name().unwrap_or_default().to_owned();
+            let name = keep(part.field.name().unwrap_or_default().to_owned())?;
             let Some(file_name) =
                 part.field.file_name().or((name == "file").then_some("")).map(str::to_owned)
             else {
-                form.fields.insert(name, part.text().await?);
+                let text = part.text().await?;
+                form.fields.insert(name, keep(text)?);
                 continue;
             };
             // Not in the system's temporary folder, which is often memory.
@@ -115,7 +124,7 @@ impl Form {
                 file.write_all(&piece).await.map_err(Problem::internal)?;
             }
             file.flush().await.and(file.rewind().await).map_err(Problem::internal)?;
-            form.files.push((file_name, from_disk(file)));
+            form.files.push((keep(file_name)?, from_disk(file)));
         }
         Err(Problem::new(
             413,
@@ -146,6 +155,14 @@ pub fn is_form(request: &Request) -> bool {
 fn unreadable(error: MultipartError) -> Problem {
     let own = root_cause(&error).downcast_ref::<Problem>().cloned();
     own.unwrap_or_else(|| broken(&error.body_text()))
+}
+
+fn too_much_text(limit: usize) -> Problem {
+    let detail = format!(
+        "more than {} MiB of the form is not a file; give a file's part a `filename`, and keep fields short",
+        limit >> 20
+    );
+    Problem::new(413, "too_large", detail)
 }
 
 pub fn broken(fault: &str) -> Problem {

@@ -4,6 +4,8 @@ use pooka_core::{Problem, Result, shorten};
 use pooka_store::runs::Mode;
 use serde::Deserialize;
 
+use crate::extract::check_value_count;
+
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Command {
@@ -23,6 +25,7 @@ impl Command {
         if text.len() > most_mib << 20 {
             return Err(too_large(most_mib));
         }
+        check_value_count(text.as_bytes())?;
         match serde_json::from_str::<Self>(text) {
             Ok(Self::Message(message)) if message.content.trim().is_empty() => {
                 Err(Problem::invalid("`content` is blank; send the user's words"))
