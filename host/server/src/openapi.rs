@@ -19,6 +19,8 @@ struct Base;
 pub fn finish(routes: utoipa::openapi::OpenApi) -> String {
     let mut document = json!(Base::openapi().merge_from(routes));
     document["security"] = json!([{"key": []}]);
+    // utoipa calls the items of a tuple objects when their types differ.
+    document["components"]["schemas"]["Position"]["items"] = json!({"type": "number"});
     document["components"]["securitySchemes"] =
         json!({"key": {"type": "http", "scheme": "bearer"}});
     document["components"]["parameters"] = json!({"user_id": {

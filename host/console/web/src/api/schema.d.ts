@@ -2240,7 +2240,7 @@ export interface components {
          * @description `[page, top, bottom, left, right]`: the page from 1, then points from the top left of the page
          *     as it is displayed.
          */
-        Position: Record<string, unknown>[];
+        Position: number[];
         /** @enum {string} */
         Priority: "low" | "medium" | "high" | "critical";
         ProbeReport: {

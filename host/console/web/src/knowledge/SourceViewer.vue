@@ -43,7 +43,7 @@ const action = useAction()
       :address
       :query
       :first-page="found.page ?? 1"
-      :top="Number(found.positions[0]?.[1] ?? 0)"
+      :top="found.positions[0]?.[1] ?? 0"
     />
     <PassageInText v-else :found :scope />
   </ModalDialog>
