@@ -17,7 +17,7 @@ fn announced(app: &App, words: &str) -> Api {
     Api { url: url.into(), key: None }
 }
 
-async fn service_listener(app: &App) -> Api {
+pub async fn service_listener(app: &App) -> Api {
     app.logged("needs no key").await;
     announced(app, "needs no key")
 }
