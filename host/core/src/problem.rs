@@ -14,6 +14,10 @@ use utoipa::ToSchema;
 
 pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
+/// How the system and SQLite say that there is no room. Text is all that is left of an error which
+/// has come through a library or from a child process.
+const NO_ROOM: [&str; 3] = ["No space left on device", "Disk quota exceeded", "disk is full"];
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Problem(Box<ProblemDetails>);
@@ -57,10 +61,15 @@ impl Problem {
         Self::new(403, "forbidden", detail)
     }
 
-    /// Logs the cause, and tells the caller only where to find it.
+    /// Logs the cause, and tells the caller only where to find it, unless it is a full disk.
     pub fn internal(cause: impl fmt::Display) -> Self {
         let incident = crate::ids::new_id("incident");
-        tracing::error!(incident, "{cause:#}");
+        let cause = format!("{cause:#}");
+        tracing::error!(incident, "{cause}");
+        if NO_ROOM.iter().any(|words| cause.contains(words)) {
+            let detail = "the server's disk is full; have an admin free some space, then try again";
+            return Self::new(507, "disk_full", detail);
+        }
         let detail = format!("the server failed; its log gives the cause under {incident}");
         Self::new(500, "internal_error", detail)
     }

@@ -166,6 +166,11 @@ impl From<sqlx::Error> for Error {
         use sqlx::Error::{Io, PoolClosed, PoolTimedOut};
         // PostgreSQL's classes for a broken connection, and for a server that is stopping or starting.
         let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
+        // PostgreSQL's `disk_full`, which it may word in any language, and SQLite's `IOERR_SHMSIZE`,
+        // which is how it fails to grow the index of its log.
+        if matches!(&*code, "53100" | "4874") {
+            return Self::new(format!("the disk is full ({error})"));
+        }
         let is_outage = code.len() == 5 && (code.starts_with("08") || code.starts_with("57P"));
         Self {
             unavailable: is_outage || matches!(error, Io(_) | PoolTimedOut | PoolClosed),

@@ -261,10 +261,12 @@ impl Runs {
                 runs.stop.run_until_cancelled(AssertUnwindSafe(turn.drive()).catch_unwind()).await;
             drop((turn, permit));
             watchdog.inspect(|task| task.abort());
-            let flow = ended.and_then(Result::ok).and_then(Result::ok);
+            let ended = ended.and_then(Result::ok);
+            let failure = ended.as_ref().and_then(|ended| ended.as_ref().err()).cloned();
+            let flow = ended.and_then(Result::ok);
             let is_in_cluster = runs.store.redis().is_some();
             if flow.is_none() && !is_in_cluster {
-                runs.interrupt_own(&run, &live.log).await;
+                runs.interrupt_own(&run, &live.log, failure).await;
             } else if matches!(flow, None | Some(Flow::HandedOver)) {
                 // Should this fail, the next renewal finds the run, or its lease lapses.
                 let _ = runs.store.release_run(&run.id, &runs.node, flow.is_some()).await;
@@ -284,10 +286,10 @@ impl Runs {
     }
 
     /// Ends a run that could not end itself. Followers are told at once; the store, when it can be.
-    async fn interrupt_own(&self, run: &Run, log: &EventLog) {
+    async fn interrupt_own(&self, run: &Run, log: &EventLog, failure: Option<Problem>) {
         match recovery::interrupt(&self.store, run, self.lease()).await {
             Ok(Some(entries)) => log.publish(entries),
-            _ => log.emit(recovery::last_event(run)),
+            _ => log.emit(recovery::unstored_last_event(run, failure)),
         }
     }
 

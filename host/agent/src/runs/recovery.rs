@@ -66,6 +66,15 @@ pub fn last_event(run: &Run) -> Event {
     Event::RunFailed { error: interrupted(run) }
 }
 
+/// When not even the interruption can be stored. A full disk is named, as waiting will not cure it.
+pub fn unstored_last_event(run: &Run, failure: Option<Problem>) -> Event {
+    let Some(full) = failure.filter(|problem| problem.code == "disk_full") else {
+        return last_event(run);
+    };
+    let next_step = |detail: &str| format!("{detail} with `POST /v1/runs/{}/resume`", run.id);
+    Event::RunFailed { error: full.map_detail(next_step) }
+}
+
 fn interrupted(run: &Run) -> Problem {
     let detail = format!(
         "the run was interrupted, as the server stopped or could not store it; send a new message, or carry on \

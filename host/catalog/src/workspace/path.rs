@@ -80,7 +80,7 @@ impl FilePath {
                 return self.conflict();
             }
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
-                (507, "disk_full", "does not fit on the server's disk; tell an admin")
+                (507, "disk_full", "does not fit on the server's disk; have an admin free space")
             }
             _ if error.raw_os_error() == Some(Errno::LOOP.raw_os_error()) => {
                 (400, "invalid_request", "follows links in a circle; delete one of them")
