@@ -1,0 +1,150 @@
+//! What earlier releases left behind, in `tests/released`. A failure here is mended in the server,
+//! never in a fixture.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::support::app::succeeded;
+use crate::support::upstream::Received;
+use crate::support::*;
+
+// As in `write_data.py`.
+const ADMIN_KEY: &str = "the-admin-key-of-release-0.1.0";
+const MODEL_KEY: &str = "sk-sealed-by-release-0.1.0";
+
+fn fixture(name: &str) -> PathBuf {
+    guests::repository().join("tests/released/0.1.0").join(name)
+}
+
+/// A server on the data folder of 0.1.0.
+struct Reopened {
+    app: App,
+    /// The proxy through which the folder's models are reached.
+    models: Upstream,
+}
+
+impl Reopened {
+    async fn start() -> Self {
+        let models = Upstream::start();
+        models.always(chat_or_embed);
+        let setup = App::builder().alone().env("HTTP_PROXY", &models.origin);
+        let mut tar = Command::new("tar");
+        tar.args(["--no-same-owner", "-xzf"]).arg(fixture("data.tar.gz"));
+        succeeded(tar.current_dir(setup.folder.path()).output().unwrap());
+        Self { app: setup.start().await, models }
+    }
+
+    fn client(&self, key_name: &str) -> Api {
+        let keys = fs::read(self.app.path("keys.json")).unwrap();
+        let keys: Value = serde_json::from_slice(&keys).unwrap();
+        self.app.with_key(keys[key_name].as_str().unwrap())
+    }
+}
+
+fn chat_or_embed(request: &Received) -> Script {
+    let Some(inputs) = request.body["input"].as_array() else { return say("Welcome back.") };
+    let embedded = inputs.iter().enumerate().map(|(index, input)| {
+        let count = |letter: char| input.as_str().unwrap().matches(letter).count() as f32 + 0.1;
+        let vector = ['a', 'e', 'o'].map(count);
+        json!({"index": index, "embedding": vector})
+    });
+    Script::json(200, json!({"data": embedded.collect::<Vec<_>>()}))
+}
+
+#[tokio::test]
+async fn a_data_folder_of_0_1_0_keeps_its_keys_and_contents() {
+    let server = Reopened::start().await;
+    let ada = server.client("ada");
+
+    server.app.with_key(ADMIN_KEY).get("/v1/keys").await.ok();
+    assert_eq!(server.app.get("/v1/me").await.status, 401);
+    assert_eq!(server.client("revoked").get("/v1/me").await.status, 401);
+    assert_eq!(ada.get("/v1/keys").await.status, 403);
+
+    let facts = ada.get("/v1/memory/facts").await.ok();
+    assert_eq!(column(&facts["facts"], "content"), ["Keeps an owl"]);
+    let file = column(&ada.get("/v1/files").await.ok()["files"], "id").remove(0);
+    let bytes = ada.download(&format!("/v1/files/{file}/content")).await;
+    assert_eq!(bytes, (0..=u8::MAX).collect::<Vec<_>>());
+    assert_eq!(ada.download("/v1/workspace/files/notes/owl.txt").await, b"Feed at dusk.");
+
+    for mode in ["keyword", "vector"] {
+        assert_eq!(ada.documents_found("zoo", mode, "owls on oaks").await[0], "owls.txt", "{mode}");
+    }
+    let embedded_again = |sent: &Received| sent.body.to_string().contains("beeswax");
+    assert!(!server.models.requests().iter().any(embedded_again));
+
+    let runs = ada.get("/v1/runs?conversation_id=tally").await.ok();
+    let replayed = ada.follow(&column(&runs["runs"], "run_id")[0], 0).await.finish().await;
+    assert_eq!(replayed.results(), ["x"]);
+    assert_eq!(replayed.answer(), "Noted.");
+}
+
+#[tokio::test]
+async fn a_conversation_of_0_1_0_goes_on_with_its_model_plugin_and_skill() {
+    let server = Reopened::start().await;
+    let ada = server.client("ada");
+    let tools = [("add_mark", json!({})), ("read_skill", json!({"skill_name": "falconry"}))];
+    server.models.always(move |request| match request.body["messages"].as_array() {
+        Some(_) if request.tool_results() == 0 => calls(&tools),
+        _ => chat_or_embed(request),
+    });
+
+    let run = ada.run(json!({"conversation_id": "owl", "message": "Hi", "model": "keyed"})).await;
+
+    assert_eq!(run.answer(), "Welcome back.");
+    assert!(run.results().contains(&"xx".to_owned()), "{run:?}");
+    assert_has(run.results().concat(), "Wear a glove.");
+    let sent = server.models.requests().into_iter().find(|sent| sent.tool_results() > 0).unwrap();
+    assert_eq!(sent.header("authorization"), format!("Bearer {MODEL_KEY}"));
+    assert_has(sent.texts().concat(), "My owl is called 小福.");
+    let history = ada.history("owl", "").await;
+    assert_eq!(history[..3], ["user: My owl is called 小福.", "assistant: Noted.", "user: Hi"]);
+}
+
+#[tokio::test]
+async fn a_plugin_built_on_wit_1_0_0_serves_as_a_tool_and_as_an_adapter() {
+    let [plugin] = guests::build(pooka_guest_build::COMPONENT, ["fixture-released-0-1-0"]);
+    let app = App::start().await;
+    app.upload("?scope=server", plugin).await.ok();
+    app.configure(
+        "plugins.tally.key_value = true\n\
+         [models.plain]\nprovider = 'tally'\nbase_url = 'MODEL_URL'\napi_key = 'sk-tally'",
+    )
+    .await;
+
+    assert_eq!(app.tool("add_mark", json!({})).await.unwrap(), "|");
+    app.model.then(call("add_mark", json!({}))).then(say("Done."));
+    let run = app.ask("Add a mark.").await;
+    assert_eq!(run.results(), ["||"]);
+    assert_eq!(run.fields("tool_progress", "message"), ["Counting"]);
+    assert_has(app.get("/v1/plugins/tally/logs").await.ok(), "adding a mark");
+
+    app.model.always(|_| Script::status(200).bytes("Plainly said."));
+    let run = app.run(json!({"message": "Say it plainly.", "model": "plain"})).await;
+    assert_eq!(run.answer(), "Plainly said.");
+    let sent = app.model.requests().into_iter().find(|sent| sent.target == "/v1/say").unwrap();
+    assert_eq!(sent.header("x-tally-key"), "sk-tally");
+    assert_has(sent.body, "Say it plainly.");
+}
+
+/// Comments may be improved. A later version of the contract goes in files of its own.
+#[test]
+fn wit_1_0_0_is_as_it_was_released() {
+    let declarations = |file: PathBuf| -> Vec<String> {
+        let text = fs::read_to_string(file).unwrap();
+        let lines = text.lines().map(str::trim);
+        lines.filter(|line| !line.is_empty() && !line.starts_with("//")).map(Into::into).collect()
+    };
+    let all_in = |folder: PathBuf| -> Vec<Vec<String>> {
+        let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        let mut released: Vec<_> = files.filter(|file| file.is_file()).map(declarations).collect();
+        released.retain(|lines| lines.iter().any(|line| line == "package pooka:plugin@1.0.0;"));
+        released.sort();
+        released
+    };
+    let frozen = all_in(fixture("wit"));
+    assert_eq!(frozen.len(), 5);
+    assert_eq!(all_in(guests::repository().join("wit")), frozen);
+}
