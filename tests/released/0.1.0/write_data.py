@@ -66,9 +66,9 @@ def build_plugin() -> Path:
     cargo_home = os.environ.get("CARGO_HOME", Path.home() / ".cargo")
     folders = [Path.home(), cargo_home, REPOSITORY]
     flags = "\x1f".join(f"--remap-path-prefix={folder}=." for folder in folders)
-    command = "cargo build --locked --profile guest --target wasm32-wasip2 --target-dir".split()
-    environment = os.environ | {"CARGO_ENCODED_RUSTFLAGS": flags}
-    subprocess.run([*command, str(target)], cwd=HERE / "plugin", env=environment, check=True)
+    command = ["cargo", "build", "--locked", "--profile", "guest", "--target", "wasm32-wasip2"]
+    environment = os.environ | {"CARGO_ENCODED_RUSTFLAGS": flags, "CARGO_TARGET_DIR": str(target)}
+    subprocess.run(command, cwd=HERE / "plugin", env=environment, check=True)
     return target / "wasm32-wasip2" / "guest" / "fixture_released_0_1_0.wasm"
 
 
