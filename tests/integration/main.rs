@@ -23,6 +23,7 @@ mod hub;
 mod knowledge;
 mod listeners;
 mod local_model;
+mod manual;
 mod mcp;
 mod memory;
 mod models;
