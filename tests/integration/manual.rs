@@ -102,8 +102,11 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
 /// Makes the files that the examples name.
 async fn lay_out_files(app: &App) -> PathBuf {
     let skill = skill_file("release-notes", "Group the changes.");
+    let bundled = app.get("/v1/plugins/openai").await.ok();
+    let digest = bundled["digest"].as_str().unwrap();
+    let stored = app.path(&format!("state/blobs/sha256/{}/{digest}", &digest[..2]));
     // An empty custom section makes it another build.
-    let adapter = [app.download("/v1/hub/server/openai/download").await, vec![0, 2, 1, b'x']];
+    let adapter = [fs::read(stored).unwrap(), vec![0, 2, 1, b'x']];
     let files = [
         ("SKILL.md", skill.clone()),
         ("references/style.md", b"Be brief.".to_vec()),
