@@ -5,6 +5,7 @@ mod commands;
 mod connections;
 mod data;
 mod node;
+mod runtime;
 mod terminal;
 
 use std::process::ExitCode;
@@ -111,10 +112,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         None
     };
 
-    // Two at least, so that a busy plugin always leaves one for the streams.
-    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().max(2));
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
+    let runtime = runtime::build()?;
     let result = runtime.block_on(async {
         match command {
             Command::Serve(arguments) => commands::serve::run(arguments).await,

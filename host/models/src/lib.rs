@@ -12,6 +12,7 @@ mod usage;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use pooka_catalog::models::{Purpose, Route, Trust};
@@ -31,6 +32,7 @@ pub struct Models {
     /// Each has its own connection pool, so a connection checked under one rule never serves another.
     clients: tokio::sync::RwLock<HashMap<(Trust, Duration), reqwest::Client>>,
     usage: usage::Recorder,
+    flowing: AtomicUsize,
 }
 
 /// A model and its fallbacks, as one user's view resolved them.
@@ -52,7 +54,13 @@ impl Routed {
 impl Models {
     pub fn new(catalog: Arc<Catalog>, library: Arc<Library>) -> Arc<Self> {
         let usage = usage::Recorder::start(catalog.store.clone());
-        Arc::new(Self { catalog, library, clients: Default::default(), usage })
+        Arc::new(Self {
+            catalog,
+            library,
+            clients: Default::default(),
+            usage,
+            flowing: AtomicUsize::new(0),
+        })
     }
 
     /// The named model, or the default for the purpose.
@@ -67,6 +75,11 @@ impl Models {
             user: view.user.clone(),
             routes: view.routes(name, purpose)?.into(),
         })
+    }
+
+    /// Replies that have begun and not ended.
+    pub fn flowing_replies(&self) -> usize {
+        self.flowing.load(Ordering::Relaxed)
     }
 
     /// Writes the usage counted so far.

@@ -1,19 +1,26 @@
 //! Limits a call's time, and shares the CPU among calls that want a lot of it.
 //!
-//! A plugin yields at every epoch tick. Once a call has used a whole tick it needs a turn to go on.
-//! There are fewer turns than runtime threads and each user queues for them separately, so looping
-//! plugins slow neither short calls, nor streams, nor other users' long calls by much.
+//! A plugin yields at every epoch tick. A call that proves slow goes on off the threads that serve
+//! requests, and once it has used a whole tick it needs a turn. There are fewer turns than cores and
+//! each user queues for them separately, so looping plugins slow neither short calls, nor streams, nor
+//! other users' long calls by much.
 
+use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use pooka_core::{Owner, Seconds};
+use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::time::timeout_at;
 
 use crate::Fault;
 use crate::engine::TICK;
 use crate::permits::FairPermits;
+
+/// Changing threads costs a few hundredths of this.
+const SLOW: Duration = Duration::from_millis(2);
 
 pub struct Turns(FairPermits);
 
@@ -37,24 +44,40 @@ impl Meter {
         call: impl Future<Output = wasmtime::Result<T>>,
     ) -> Result<T, Fault> {
         let mut call = pin!(call);
+        // Most calls end here, and so need no timer.
+        let started = Instant::now();
+        if let Poll::Ready(result) = futures::poll!(&mut call) {
+            return Ok(result?);
+        }
+        let mut used = started.elapsed();
         let metered = async {
-            let mut used = Duration::ZERO;
-            loop {
-                let turn =
+            while used <= self.cpu.0 {
+                // The last poll has arranged the wake-up.
+                futures::pending!();
+                let _turn =
                     if used >= TICK { Some(self.turns.0.acquire(&self.user).await) } else { None };
                 let started = Instant::now();
-                if let Poll::Ready(result) = futures::poll!(&mut call) {
+                let polled = poll_fn(|context| {
+                    let mut poll = || call.as_mut().poll(context);
+                    Poll::Ready(if used >= SLOW { aside(poll) } else { poll() })
+                });
+                if let Poll::Ready(result) = polled.await {
                     return Ok(result?);
                 }
                 used += started.elapsed();
-                drop(turn);
-                if used > self.cpu.0 {
-                    return Err(Fault::Cpu(self.cpu));
-                }
-                // The poll above has arranged the wake-up.
-                futures::pending!();
             }
+            Err(Fault::Cpu(self.cpu))
         };
-        tokio::time::timeout(self.wall.0, metered).await.unwrap_or(Err(Fault::Wall(self.wall)))
+        let timed = timeout_at((started + self.wall.0).into(), metered);
+        // Boxed, so that an open stream does not carry the space this takes.
+        Box::pin(timed).await.unwrap_or(Err(Fault::Wall(self.wall)))
+    }
+}
+
+/// Hands this thread's other tasks to another thread for the time of `work`.
+fn aside<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
+        _ => work(),
     }
 }

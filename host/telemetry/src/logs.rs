@@ -29,6 +29,8 @@ pub fn start_logs(default_filter: &str) -> io::Result<()> {
     let filter =
         EnvFilter::try_from_env("POOKA_LOG").unwrap_or_else(|_| EnvFilter::new(default_filter));
     tracing_subscriber::fmt()
+        // A log on a full disk must not panic the request that writes to it.
+        .log_internal_errors(false)
         .with_ansi(is_terminal)
         .event_format(lines)
         // It logs whole messages, which may hold secrets.

@@ -12,7 +12,7 @@ use super::replay_keys::EXTRA_CONTENT;
 use super::think_tags::{Split, ThinkSplitter};
 use super::tool_calls::ToolCalls;
 use super::usage::Totals;
-use crate::wire::{Ending, Json, Reading, Reply, TextStream, object};
+use crate::wire::{Blanks, Ending, Json, Reading, Reply, TextStream, object};
 use crate::{ProviderError, Quirks, Settings};
 
 pub struct ChatReply {
@@ -53,6 +53,36 @@ impl Reply for ChatReply {
             }
         }
         Ok(Reading::Understood)
+    }
+
+    fn blanks<'a>(&self, json: Json<'a>) -> Option<Blanks<'a>> {
+        let envelope = Envelope::read(json, "choices");
+        let [choice] = objects(envelope.payload).ok()?[..] else { return None };
+        let choice = Choice::read(choice);
+        let delta = Output::read(choice.delta).ok()?;
+        let pieces = [delta.content, delta.reasoning_content, delta.reasoning];
+        let kind = pieces.iter().position(|piece| piece.is_text())?;
+        let others = [
+            envelope.usage,
+            choice.usage,
+            choice.message,
+            delta.refusal,
+            delta.reasoning_details,
+            delta.extra_content,
+        ];
+        let is_plain = pieces.iter().chain(&others).filter(|it| !it.is_absent()).count() == 1
+            && delta.tool_calls.is_empty()
+            && choice.finish_reason.is_blank()
+            && !(envelope.is_error || choice.is_error || self.asked_for_several);
+        // OpenAI pads each chunk with random letters, to hide its length.
+        is_plain.then(|| Blanks { piece: pieces[kind], kind, padding: json.get("obfuscation") })
+    }
+
+    fn read_piece(&mut self, kind: usize, piece: Json, deltas: &mut Vec<Delta>) {
+        let mut delta = Output::default();
+        *[&mut delta.content, &mut delta.reasoning_content, &mut delta.reasoning][kind] = piece;
+        self.has_deltas |= !piece.is_blank();
+        self.read_words(&delta, deltas);
     }
 
     fn end(&mut self, ending: Ending, deltas: &mut Vec<Delta>) -> Result<(), Failure> {

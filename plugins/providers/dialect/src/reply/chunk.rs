@@ -43,6 +43,7 @@ impl<'a> Choice<'a> {
 }
 
 /// A choice's `delta` or `message`.
+#[derive(Default)]
 pub struct Output<'a> {
     pub content: Json<'a>,
     pub refusal: Json<'a>,

@@ -1,7 +1,7 @@
-use pooka_plugin_sdk::provider::{Content, FinishReason};
+use pooka_plugin_sdk::provider::{Content, FinishReason, Sample};
 
 use super::*;
-use crate::samples::event_stream;
+use crate::samples::{self, event_stream};
 
 #[track_caller]
 fn assert_says_hi(outcome: &Outcome) {
@@ -13,6 +13,38 @@ fn assert_says_hi(outcome: &Outcome) {
 #[test]
 fn characters_survive_any_split_of_the_bytes() {
     assert_eq!(deltas(json!([{"content": "你好 🎉\n\"\\"}])).text(), "你好 🎉\n\"\\");
+}
+
+#[test]
+fn events_that_look_alike_are_read_as_any_others() {
+    let chunk = |field: &str, piece: &str, finish: &str| {
+        let choice = format!(r#"{{"delta":{{"{field}":{piece}}},"finish_reason":{finish}}}"#);
+        format!(
+            "data: {{\"choices\":[{choice}],\"obfuscation\":\"{}\"}}\n\n",
+            "x".repeat(piece.len())
+        )
+    };
+    let pieces =
+        [r#""a""#, r#""b""#, r#""\"}""#, r#""""#, r#""猫\ud83c""#, r#""\udf89""#, "7", "null"];
+    let mut events = Vec::new();
+    for field in ["reasoning_content", "content"] {
+        events.extend(pieces.repeat(2).into_iter().map(|piece| chunk(field, piece, "null")));
+    }
+    // Neither is the next piece, although each has the mould's bytes.
+    events.extend(["event: ping\n".into(), chunk("content", r#""no""#, "null")]);
+    events.push(chunk("content", r#""!","refusal":"?""#, "null"));
+    events.push(chunk("content", r#"".""#, r#""length""#));
+
+    let sample = Sample::json("test", samples::tool_loop("m"), 200, &events.concat());
+    let ends = events.iter().scan(0, |end, event| {
+        *end += event.len();
+        Some(*end)
+    });
+    let by_event = pooka_plugin_sdk::testing::decode::<Plain>(&sample, &ends.collect::<Vec<_>>());
+    assert_eq!(by_event, pooka_plugin_sdk::testing::decode::<Plain>(&sample, &[]));
+    let outcome = response(200, &events.concat());
+    assert_eq!(outcome.text(), "ab\"}猫🎉7ab\"}猫🎉7!?.");
+    assert_eq!(outcome.finish, Some(FinishReason::Length));
 }
 
 #[test]

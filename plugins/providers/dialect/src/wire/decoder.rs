@@ -9,6 +9,7 @@ use pooka_plugin_sdk::sse::Event;
 
 use super::errors::not_a_reply;
 use super::framing::{Framer, Tail};
+use super::mould::{self, Blanks, Mould};
 use super::{Json, ProviderError, unreadable};
 
 /// Far more than any explanation needs.
@@ -23,6 +24,13 @@ pub trait Reply: 'static {
         json: Json,
         deltas: &mut Vec<Delta>,
     ) -> Result<Reading, Failure>;
+
+    /// Given only if reading this object does no more than [`Reply::read_piece`] would.
+    fn blanks<'a>(&self, _json: Json<'a>) -> Option<Blanks<'a>> {
+        None
+    }
+
+    fn read_piece(&mut self, _kind: usize, _piece: Json, _deltas: &mut Vec<Delta>) {}
 
     /// Called once, unless the response failed.
     fn end(&mut self, ending: Ending, deltas: &mut Vec<Delta>) -> Result<(), Failure>;
@@ -65,6 +73,9 @@ pub struct ResponseDecoder {
     reply: Box<dyn Reply>,
     refusal: Option<Refusal>,
     framer: Framer,
+    mould: Option<Mould>,
+    /// Events in a row that it did not fit.
+    misfits: usize,
     understood: bool,
     /// Reported if the response turns out to hold nothing else.
     foreign: Option<Failure>,
@@ -99,6 +110,8 @@ impl ResponseDecoder {
             reply: Box::new(reply),
             refusal: None,
             framer: Framer::default(),
+            mould: None,
+            misfits: 0,
             understood: false,
             foreign: None,
             ended: false,
@@ -111,6 +124,7 @@ impl ResponseDecoder {
             let is_full = refusal.body.len() == MAX_ERROR_BYTES;
             return if is_full { Err(refusal.explain(&*self.reply)) } else { Ok(()) };
         }
+        let bytes = self.read_alike(bytes, deltas);
         let mut events = Vec::new();
         let framed = self.framer.feed(bytes, &mut events);
         for event in &events {
@@ -119,7 +133,35 @@ impl ResponseDecoder {
                 return Ok(());
             }
         }
+        if let Some(last) = events.last() {
+            self.learn(last);
+        }
         framed
+    }
+
+    /// Reads the events that fit the mould, and gives the bytes after them.
+    fn read_alike<'a>(&mut self, bytes: &'a [u8], deltas: &mut Vec<Delta>) -> &'a [u8] {
+        let is_ready = self.framer.is_between_events() && bytes.len() <= mould::MAX_BYTES;
+        let Some(mould) = self.mould.as_ref().filter(|_| is_ready) else { return bytes };
+        let Ok(mut text) = str::from_utf8(bytes) else { return bytes };
+        while let Some((piece, rest)) = mould.read(text) {
+            self.reply.read_piece(mould.kind, piece, deltas);
+            (text, self.misfits) = (rest, 0);
+        }
+        text.as_bytes()
+    }
+
+    /// Ever more rarely while it does not help, since it reads the event again.
+    fn learn(&mut self, event: &Event) {
+        self.misfits = self.misfits.saturating_add(1);
+        if self.misfits > 1
+            && self.misfits.is_power_of_two()
+            && event.name.is_empty()
+            && let Ok((json, "")) = Json::first(&event.data)
+            && let Some(blanks) = self.reply.blanks(json)
+        {
+            self.mould = Mould::of(&event.data, &blanks);
+        }
     }
 
     fn read_tail(&mut self, deltas: &mut Vec<Delta>) -> Result<(), Failure> {

@@ -20,6 +20,8 @@ pub struct Framer {
     parser: Parser,
     mid_line: bool,
     has_events: bool,
+    /// The last line was the blank one that ends an event.
+    has_closed_event: bool,
     opening: Vec<u8>,
     document: Option<Vec<u8>>,
 }
@@ -48,8 +50,10 @@ impl Framer {
             } else {
                 let end = bytes.iter().position(|byte| matches!(*byte, b'\n' | b'\r'));
                 let (line, rest) = bytes.split_at(end.map_or(bytes.len(), |end| end + 1));
+                let (is_blank, earlier) = (!self.mid_line && line == b"\n", events.len());
                 self.mid_line = end.is_none();
                 self.feed_line(line, events)?;
+                self.has_closed_event = is_blank && events.len() > earlier;
                 bytes = rest;
             }
         }
@@ -61,6 +65,10 @@ impl Framer {
             document.extend_from_slice(bytes);
         }
         Ok(())
+    }
+
+    pub fn is_between_events(&self) -> bool {
+        self.has_closed_event && self.document.is_none()
     }
 
     pub fn finish(&mut self) -> Tail {

@@ -6,9 +6,11 @@ mod errors;
 mod fingerprint;
 mod framing;
 mod json;
+mod mould;
 
 pub use compose::{Object, input_schema, is_blank, is_image, object, omitted, parse_object};
 pub use decoder::{Ending, Reading, Reply, ResponseDecoder};
 pub use errors::{ProviderError, no_embeddings, unknown_task, unreadable};
 pub use fingerprint::{Fingerprint, substitute_call_id};
 pub use json::{Json, TextStream};
+pub use mould::Blanks;
