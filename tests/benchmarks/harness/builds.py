@@ -32,10 +32,12 @@ class Calculators:
 
     @staticmethod
     def name(number: int) -> str:
-        return f"copy{number:06}"
+        return f"c{number:06}tor"
 
     def copy(self, number: int, build: int = 0) -> bytes:
         binary = _replaced(self.original, "calculator", self.name(number))
+        # The compiler may have put the name into the code that compares it, too.
+        binary = binary.replace(_constant("calculator"), _constant(self.name(number)))
         return rebuilt(_replaced(binary, "is empty; give", f"build {build:08}"))
 
     def check_serving(self, client: Client, number: int, build: int = 0) -> None:
@@ -46,3 +48,9 @@ class Calculators:
 def _replaced(binary: bytes, old: str, new: str) -> bytes:
     require(old.encode() in binary and len(old) == len(new), f"cannot put {new!r} for {old!r}")
     return binary.replace(old.encode(), new.encode())
+
+
+def _constant(name: str) -> bytes:
+    """Its first eight bytes as the operand of `i64.const`, which takes ten bytes in LEB128."""
+    value = int.from_bytes(name.encode()[:8], "little")
+    return bytes(value >> shift & 0x7F | 0x80 for shift in range(0, 63, 7)) + b"\0"
