@@ -25,7 +25,10 @@ CLIENTS = 8
 STREAM = Script(tokens=50, pace_ms=20)
 PAUSE_SECONDS = 0.25
 SAMPLES = 200
-FLAT = 1.1
+# The instance pool has some 13,000 mappings, beside which a tenth would hide a leak at every swap.
+FLAT = {"Resident MiB": 1.1, "Descriptors": 1.1, "Mappings": 1.01}
+# With fewer, a flat line would prove little.
+LEAST_SWAPS = 100
 GAUGES = {
     "Resident MiB": usage.resident_mib,
     "Descriptors": usage.descriptors,
@@ -108,15 +111,17 @@ def main() -> None:
     ):
         soak = Soak(server)
         readings = asyncio.run(soak.run(seconds))
-    report.note(
+    report.verdict(
         f"In {seconds:g} s: {soak.swaps:,} swaps, {soak.hang_ups:,} hang-ups, "
-        f"and {soak.answers:,} answers, all whole"
+        f"and {soak.answers:,} answers, all whole",
+        f"at least {LEAST_SWAPS} swaps",
+        soak.swaps >= LEAST_SWAPS,
     )
     quarter = SAMPLES // 4
     for name, values in readings.items():
         early, late = median(values[quarter : 2 * quarter]), median(values[-quarter:])
         figures = f"{name} in the last quarter: {late:,.0f}; in the second {early:,.0f}"
-        report.ratio(figures, late / early, FLAT)
+        report.ratio(figures, late / early, FLAT[name])
     report.finish()
 
 

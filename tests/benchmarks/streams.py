@@ -8,7 +8,7 @@ import argparse
 import asyncio
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from statistics import median
 from urllib.parse import urlsplit
 
@@ -107,21 +107,33 @@ async def seconds_to_answer(target: Target) -> float:
     return elapsed
 
 
+async def rise_mib(target: Target, wave: Callable[[], Awaitable[None]], waves: int) -> float:
+    """Of the peak, after one more wave: what any wave needs in passing would hide what is kept."""
+    await seconds_to_answer(target)
+    usage.reset_peak(target.pid)
+    await wave()
+    first = usage.peak_mib(target.pid)
+    for _ in range(waves):
+        await wave()
+    return usage.peak_mib(target.pid) - first
+
+
 async def compare_clients(
     report: Report, reading: Target, stalling: Target, waves: int, reply_mib: int
 ) -> None:
     script = Script(tokens=reply_mib * 1024, width=1024)
     stalled: list[Connection] = []
-    for target in (reading, stalling):
-        await seconds_to_answer(target)
-        usage.reset_peak(target.pid)
-    for _ in range(waves):
+
+    async def read_wave() -> None:
         responses, _ = await load.at_once(reading, script.prompt(), WAVE)
         reading.check(responses, script.text())
-    for _ in range(waves):
-        stalled += [await stall(stalling, script, caller) for caller in range(WAVE)]
+
+    async def stall_wave() -> None:
+        stalled.extend([await stall(stalling, script, caller) for caller in range(WAVE)])
         usage.wait_until_idle(stalling.pid)
-    usual, peak = usage.peak_mib(reading.pid), usage.peak_mib(stalling.pid)
+
+    usual = await rise_mib(reading, read_wave, waves)
+    rise = await rise_mib(stalling, stall_wave, waves)
     pairs = [[await seconds_to_answer(it) for it in (reading, stalling)] for _ in range(100)]
     alone, beside = map(median, zip(*pairs))
 
@@ -134,10 +146,11 @@ async def compare_clients(
             stalling.check([await connection.response], script.text())
             connection.transport.close()
 
-    kept, limit = (peak - usual) / len(stalled), reply_mib * MOST_KEPT_SHARE
+    clients = waves * WAVE
+    kept, limit = (rise - usual) / clients, reply_mib * MOST_KEPT_SHARE
     report.verdict(
-        f"{stalling.name}, with {len(stalled)} clients that each leave {reply_mib} MiB unread: "
-        f"a peak of {peak:.0f} MiB; {usual:.0f} MiB when they read; {kept:.2f} MiB more for each",
+        f"{stalling.name}: {clients} more clients that each leave {reply_mib} MiB unread raise the "
+        f"peak by {rise:.0f} MiB; by {usual:.0f} MiB when they read; {kept:.2f} MiB more for each",
         f"at most {limit:g} MiB for each",
         kept <= limit,
     )
@@ -156,7 +169,7 @@ def main() -> None:
     parser.add_argument("--routes", nargs="+", choices=ROUTES, default=list(ROUTES))
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--streams", type=int, default=5000)
-    parser.add_argument("--waves", type=int, default=8, help=f"of {WAVE} clients that stop reading")
+    parser.add_argument("--waves", type=int, default=6, help=f"of {WAVE} clients that stop reading")
     parser.add_argument("--reply-mib", type=int, default=6, help="that each of them leaves unread")
     options, report = parser.parse_args(), Report()
     usage.allow_open_files()
