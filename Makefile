@@ -4,7 +4,7 @@ LISTEN ?= 127.0.0.1:12100
 # These modules of the integration suite run a second time, with each server as a node of a cluster.
 BEHAVIOUR = agents approvals conversations game_master gateway hub memory models planner runs skills
 
-.PHONY: run build dist test test-console test-install test-kits lint bench eval component-target test-targets
+.PHONY: run build dist test test-console test-install test-kits lint bench fuzz schemathesis eval component-target test-targets
 
 run: component-target
 	cargo run --release --locked -- serve --listen $(LISTEN) --data $(DATA)
@@ -43,8 +43,14 @@ lint: test-targets
 	tests/console/run --lint
 
 bench: test-targets
-	tests/with-services --python-only cargo bench --locked
-	tests/benchmarks/run
+	status=0; tests/with-services --python-only cargo bench --locked || status=1; \
+		tests/benchmarks/run || status=1; exit $$status
+
+fuzz:
+	tests/fuzz/run
+
+schemathesis: build
+	tests/schemathesis/run
 
 # Search and recall quality on both databases. It fetches two models and embeds for a long time.
 eval: build

@@ -209,6 +209,23 @@ async fn a_run_that_nobody_listens_to_is_cancelled_unless_it_is_in_the_backgroun
 }
 
 #[tokio::test]
+async fn a_client_that_stops_reading_a_long_reply_can_still_read_all_of_it() {
+    let app =
+        App::builder().config("transport.reply_mib = 32\nmemory.titles = false").start().await;
+    // More than the sockets hold, so most is read back from the store after the pause.
+    let pieces: Vec<_> = (0..1500).map(|number| format!("{number:08000}")).collect();
+    app.model.then(pieces.iter().fold(Script::stream(), |it, piece| it.text(piece)).finish("stop"));
+
+    let events = app.open_run(json!({"message": "hi", "memory": false})).await;
+    eventually("the run ends", async || {
+        app.get("/v1/runs?status=running").await.ok()["runs"] == json!([])
+    })
+    .await;
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    assert!(events.finish().await.answer() == pieces.concat());
+}
+
+#[tokio::test]
 async fn a_silent_stream_carries_heartbeats() {
     let app = App::builder().config("http.heartbeat_seconds = 0.05").start().await;
     app.model.then(Script::stream().hold(&Gate::default()));

@@ -9,13 +9,18 @@ use std::time::Duration;
 
 use pooka_core::event::{DeltaKind, Entry, Event};
 use pooka_core::lock;
+use pooka_store::Store;
+use pooka_store::runs::Run;
 use tokio::sync::watch;
 
 /// Each holder of a run numbers its events from a new multiple of this, so an id that was lost in a
 /// crash is never used again.
 const IDS_PER_FENCE: u64 = 1_000_000_000;
 
-const MAX_BATCH: usize = 512;
+const MAX_BATCH: usize = 128;
+
+/// How long the readers of a run that has ended may all stand still before its events leave memory.
+const UNREAD: Duration = Duration::from_millis(250);
 
 pub struct EventLog {
     state: Mutex<State>,
@@ -33,6 +38,9 @@ struct State {
     is_mirror: bool,
     /// How often events that readers may have seen were taken back.
     rewinds: u32,
+    was_read: bool,
+    /// Where the entries are, while they are out of memory.
+    shed_to: Option<Arc<(Store, Run)>>,
 }
 
 pub fn fence_of(id: u64) -> i64 {
@@ -93,6 +101,8 @@ impl EventLog {
             is_closed: false,
             is_mirror: false,
             rewinds: 0,
+            was_read: false,
+            shed_to: None,
         };
         Arc::new(Self {
             state: Mutex::new(state),
@@ -236,6 +246,21 @@ impl EventLog {
         self.grew.closed().await;
     }
 
+    /// Keeps clients that stop reading from holding a run that has ended in memory. Returns when the
+    /// last has gone.
+    pub async fn shed_while_unread(self: Arc<Self>, store: Store, run: Run) {
+        let stored = Arc::new((store, run));
+        while tokio::time::timeout(UNREAD, self.grew.closed()).await.is_err() {
+            let has_only_readers = Arc::strong_count(&self) == self.grew.receiver_count() + 1;
+            let mut state = lock(&self.state);
+            let is_stored = state.has_last_event() && state.committed == state.entries.len();
+            if !std::mem::take(&mut state.was_read) && is_stored && has_only_readers {
+                (state.entries, state.committed) = Default::default();
+                state.shed_to = Some(stored.clone());
+            }
+        }
+    }
+
     /// Returns once nobody has followed for a whole `grace`.
     pub async fn abandoned(&self, grace: Duration) {
         loop {
@@ -276,8 +301,24 @@ impl Follow {
     pub async fn next(&mut self) -> Option<Vec<(u64, Event)>> {
         loop {
             self.grew.mark_unchanged();
+            let shed_to = {
+                let mut state = lock(&self.log.state);
+                state.was_read = true;
+                state.shed_to.clone()
+            };
+            let reloaded = match shed_to {
+                Some(stored) => Some(Box::pin(stored.0.entries(&stored.1)).await.ok()?),
+                None => None,
+            };
             {
-                let state = lock(&self.log.state);
+                let mut state = lock(&self.log.state);
+                if let Some(entries) = reloaded {
+                    // The run may have been deleted since, and then there is nothing to wait for.
+                    (state.committed, state.entries) = (entries.len(), entries);
+                    (state.shed_to, state.is_closed) = (None, true);
+                } else if state.shed_to.is_some() {
+                    continue;
+                }
                 let is_rewound =
                     std::mem::replace(&mut self.rewinds, state.rewinds) != state.rewinds;
                 let is_caught_up = state.last_id() >= self.after || state.has_last_event();

@@ -149,7 +149,9 @@ impl Runs {
         if run.status == RunStatus::Interrupted {
             log.emit(recovery::last_event(&run));
         }
-        Ok(log.follow(after))
+        let events = log.follow(after);
+        tokio::spawn(log.shed_while_unread(self.store.clone(), run));
+        Ok(events)
     }
 
     /// Returns once the run has ended, so its conversation is free.
@@ -262,8 +264,10 @@ impl Runs {
         let stretch =
             RunStretch::begin(&run.id, &run.conversation_id, &run.plan.agent, &run.plan.model);
         self.tasks.spawn(stretch.scope().over(async move {
-            let ended =
-                runs.stop.run_until_cancelled(AssertUnwindSafe(turn.drive()).catch_unwind()).await;
+            let ended = runs
+                .stop
+                .run_until_cancelled(AssertUnwindSafe(Box::pin(turn.drive())).catch_unwind())
+                .await;
             let ended = ended.and_then(Result::ok);
             let failure = ended.as_ref().and_then(|ended| ended.as_ref().err()).cloned();
             let flow = ended.and_then(Result::ok);
@@ -281,7 +285,9 @@ impl Runs {
             }
             runs.unregister(&run);
             live.idle.cancel();
-            if !live.log.has_ended() {
+            if live.log.has_ended() {
+                tokio::spawn(live.log.shed_while_unread(runs.store.clone(), run));
+            } else {
                 let mirror = runs.clone().mirror(run, live.log);
                 // A drain waits for followers of a run that is going on, but not of one that waits.
                 drop(if flow == Some(Flow::Parked) {

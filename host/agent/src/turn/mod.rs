@@ -99,17 +99,18 @@ impl Turn {
 
     /// Fails only when the store does; any other failure is the run's own ending.
     pub async fn drive(&mut self) -> Result<Flow> {
-        self.record_decisions().await?;
-        self.load_window().await?;
+        // The large steps are boxed, so that a run does not carry their space while its reply streams.
+        Box::pin(self.record_decisions()).await?;
+        Box::pin(self.load_window()).await?;
         let cancel = self.cancel.clone();
-        cancel.run_until_cancelled(self.prepare_context()).await.transpose()?;
+        cancel.run_until_cancelled(Box::pin(self.prepare_context())).await.transpose()?;
         loop {
             let open = prompt::open_calls(&self.window.messages);
             if !open.is_empty() {
                 if !self.follows_crash && self.is_to_leave() {
                     return self.leave().await;
                 }
-                match self.call_tools(open).await? {
+                match Box::pin(self.call_tools(open)).await? {
                     Flow::Onward => {}
                     stopped => return Ok(stopped),
                 }
@@ -198,7 +199,7 @@ impl Turn {
     }
 
     async fn ask(&mut self, at_cap: bool, reply: &mut Reply) -> Result<()> {
-        let request = self.request(at_cap).await?;
+        let request = Box::pin(self.request(at_cap)).await?;
         let mut deltas = self.model.chat(request);
         while let Some(delta) = deltas.next().await.transpose()? {
             match &delta {
@@ -333,7 +334,7 @@ impl Turn {
         self.run.outcome.committed_under = self.run.fence;
         let lost =
             || Problem::new(409, "run_lost", "the run was deleted or taken over; start a new one");
-        self.runs.store.commit_step(&self.run, step).await?.then_some(()).ok_or_else(lost)
+        Box::pin(self.runs.store.commit_step(&self.run, step)).await?.then_some(()).ok_or_else(lost)
     }
 }
 

@@ -2,21 +2,23 @@
 
 mod assistant;
 mod messages;
+mod tools;
 
 use pooka_plugin_sdk::provider::{Chat, Failure, Options, ToolDefinition};
 use serde_json::{Value, json};
 
+use self::tools::WithTools;
 use crate::parameters::{forces_a_call, pass_through, set_present};
-use crate::wire::{input_schema, object, parse_object};
+use crate::wire::object;
 use crate::{Object, Quirks, Settings};
 
-pub fn chat(
+pub fn chat<'a>(
     quirks: &dyn Quirks,
     settings: &Settings,
     model: &str,
-    chat: &Chat,
+    chat: &'a Chat,
     options: &Options,
-) -> Result<Object, Failure> {
+) -> Result<WithTools<'a>, Failure> {
     let mut body = object([
         ("model", model.into()),
         ("messages", messages::encode(&chat.messages, settings).into()),
@@ -37,7 +39,7 @@ pub fn chat(
     set_present(&mut body, "reasoning_effort", options.reasoning_effort.clone());
     quirks.adjust(options, &mut body)?;
     pass_through(&mut body, options, &["model", "messages", "tools", "stream"]);
-    Ok(body)
+    Ok(WithTools(body, &chat.tools))
 }
 
 pub fn embeddings(
@@ -77,20 +79,8 @@ fn add_tools(
         Some(choice) if choice.as_str() == Some("none") => return Ok(()),
         _ => None,
     };
-    body.insert("tools".into(), tools.iter().map(tool).collect());
+    body.insert(tools::KEY.into(), Value::Null);
     set_present(body, "tool_choice", choice);
     set_present(body, "parallel_tool_calls", options.parallel_tool_calls);
     Ok(())
-}
-
-fn tool(definition: &ToolDefinition) -> Value {
-    let mut function = object([
-        ("name", definition.name.as_str().into()),
-        ("description", definition.description.as_str().into()),
-        ("parameters", input_schema(definition)),
-    ]);
-    for (key, value) in parse_object(&definition.extra) {
-        function.entry(key).or_insert(value);
-    }
-    object([("type", "function".into()), ("function", function.into())]).into()
 }

@@ -24,7 +24,7 @@ impl<'a> Json<'a> {
         Ok((Self::new(raw), text.get(raw.get().len()..).unwrap_or_default()))
     }
 
-    fn new(raw: &'a RawValue) -> Self {
+    pub fn new(raw: &'a RawValue) -> Self {
         match raw.get() {
             "null" => Self(""),
             text => Self(text),
