@@ -60,8 +60,10 @@ async fn settings(ada: &Api, provider: &str, ids: &mut Ids) {
         ada.post("/v1/model-configs", model).await.ok();
     }
     let listed = ada.get("/agent/model/config/config").await.ok();
-    let config = listed["data"].as_array().unwrap().iter().find(|it| it["modelName"] == SECRET);
-    ids.insert("config", config.unwrap()["id"].to_string());
+    for (id, name) in [("config", "diary"), ("second_config", SECRET)] {
+        let config = listed["data"].as_array().unwrap().iter().find(|it| it["modelName"] == name);
+        ids.insert(id, config.unwrap()["id"].to_string());
+    }
 }
 
 async fn conversations(app: &App, ada: &Api, ids: &mut Ids) {

@@ -67,6 +67,9 @@ async fn each_route_admits_only_those_whom_it_is_for() {
     let mut ids = belongings::make(&app, &ada, &provider.base_url()).await;
     let spare = admin.post("/v1/keys", json!({"kind": "user", "user": "spare"})).await.ok();
     ids.insert("key", id_of(&spare));
+    admin.patch("/v1/knowledge/common?scope=server", json!({"users": ["*"]})).await.ok();
+    let common = json!({"name": "common", "base_url": provider.base_url()});
+    admin.post("/v1/model-configs?scope=server", common).await.ok();
     let mut trial = Trial { ids, faults: Vec::new() };
     let (before, asked_before) = (trial.what_is_hers(&ada).await, app.model.requests().len());
 
@@ -77,8 +80,10 @@ async fn each_route_admits_only_those_whom_it_is_for() {
     trial.as_stranger("a wrong key", &app.with_key("wrong"), None, unless_public(401)).await;
     trial.as_stranger("bo naming ada", &bo, Some("ada"), unless_public(403)).await;
     trial.as_stranger("bo", &bo, None, |row| row.status).await;
-    trial.as_stranger("a service", &shop, None, |row| row.status).await;
-    trial.as_stranger("a service's own ada", &shop, Some("ada"), |row| row.status).await;
+    // A service may erase its own users, and its `ada` is another person.
+    let of_service = |row: &Row| if row.path() == "/v1/users/{ada}" { 204 } else { row.status };
+    trial.as_stranger("a service", &shop, None, of_service).await;
+    trial.as_stranger("a service's own ada", &shop, Some("ada"), of_service).await;
     // A service listener heeds no key, so none leads out of its namespace.
     for (key, user) in
         [(None, None), (ada.key.clone(), Some("ada")), (admin.key.clone(), Some("x"))]
