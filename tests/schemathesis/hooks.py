@@ -66,5 +66,6 @@ def disarm(path: str, body: dict[str, Any]) -> None:
         body["base_url"] = f"{stand_in.URL}/{body.get('base_url') or ''}"
 
 
+schemathesis.serializer.alias("application/wasm", "application/octet-stream")
 schemathesis.hook(before_call)
 schemathesis.hook(after_call)

@@ -21,6 +21,12 @@ pub fn finish(routes: utoipa::openapi::OpenApi) -> String {
     document["security"] = json!([{"key": []}]);
     // utoipa calls the items of a tuple objects when their types differ.
     document["components"]["schemas"]["Position"]["items"] = json!({"type": "number"});
+    // These are also flattened into answers, beside other fields.
+    for name in ["AgentSettings", "ModelSpec"] {
+        if let Some(schema) = document["components"]["schemas"][name].as_object_mut() {
+            schema.shift_remove("additionalProperties");
+        }
+    }
     document["components"]["securitySchemes"] =
         json!({"key": {"type": "http", "scheme": "bearer"}});
     document["components"]["parameters"] = json!({"user_id": {

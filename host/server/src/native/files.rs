@@ -141,7 +141,7 @@ async fn get_file(
 
 /// Download a file, or a range of it
 #[utoipa::path(get, path = "/v1/files/{id}/content", tag = "files", params(("id" = String, Path), ("Range" = Option<String>, Header)),
-    responses((status = 200, content((String = "application/octet-stream"))), (status = 206, content((String = "application/octet-stream")))))]
+    responses((status = 200, content((String = "*/*"))), (status = 206, content((String = "*/*")))))]
 async fn download_file(
     State(app): State<App>,
     Path(id): Path<String>,

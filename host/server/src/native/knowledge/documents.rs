@@ -215,7 +215,7 @@ async fn delete_document(
 
 /// Download a document as it was uploaded
 #[utoipa::path(get, path = "/v1/knowledge/{base}/documents/{document}/content", tag = "knowledge", params(("base" = String, Path), ("document" = String, Path), Scoped),
-    responses((status = 200, content((String = "application/octet-stream")))))]
+    responses((status = 200, content((String = "*/*")))))]
 async fn download_document(
     State(app): State<App>,
     Path((base, document)): Path<(String, String)>,
