@@ -1,5 +1,6 @@
 """Makes one real resource of each kind, so that generated requests get past 404."""
 
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,14 @@ KEY = "an-admin-key-for-generated-requests"
 AUTHORIZATION = {"Authorization": f"Bearer {KEY}"}
 
 PDF = Path(__file__).parents[1] / "fixtures/line-and-picture.pdf"
-SKILL = "---\nname: diary\ndescription: Keeps a diary.\n---\nWrite daily.\n"
+SKILL = "---\nname: {name}\ndescription: Keeps a diary.\n---\nWrite daily.\n"
 AGENT = "---\ndescription: Helps.\n---\nHelp.\n"
 HELLO_MD5 = "5d41402abc4b2a76b9719d911017c592"
 
 Parameters = dict[str, str]
+
+# A generated request may have taken the last skill down, which bars its name.
+skill_names = (f"diary-{number}" for number in itertools.count())
 
 
 def call(method: str, path: str, **options: Any) -> Any:
@@ -52,8 +56,9 @@ def upload() -> Parameters:
 
 
 def skill() -> Parameters:
-    call("POST", "/v1/skills", files={"file": ("SKILL.md", SKILL)})
-    return {"publisher": "local", "name": "diary"}
+    name = next(skill_names)
+    call("POST", "/v1/skills", files={"file": ("SKILL.md", SKILL.format(name=name))})
+    return {"publisher": "local", "name": name}
 
 
 def spare_key() -> Parameters:
