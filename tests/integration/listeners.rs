@@ -149,6 +149,6 @@ async fn a_service_listener_answers_only_to_names_that_no_stranger_can_own() {
         ask(host).await.ok();
     }
     for host in ["other.example.com:8000", "127.0.0.1.example.com", "a@b.example.com:x"] {
-        assert_has(&ask(host).await.problem(403, "foreign_host"), "--service-host");
+        assert_has(ask(host).await.problem(403, "foreign_host"), "--service-host");
     }
 }

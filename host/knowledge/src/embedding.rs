@@ -14,7 +14,8 @@ use crate::documents::Passage;
 use crate::recall::Said;
 use crate::{EMBED, Knowledge, from_json};
 
-const DEFAULT_EMBEDDER: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
+pub(crate) const DEFAULT_EMBEDDER: &str =
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
 const DEFAULT_RERANKER: &str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1";
 
 /// Enough to keep every core, or a provider's batch, full.

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use pooka_core::citation::Found;
 use pooka_core::{Problem, Result};
 use pooka_local::Input;
-use pooka_store::collections::Collection;
+use pooka_store::collections::{Collection, RECALL};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::documents::Passage;
-use crate::embedding::{check_length, reranker_model};
+use crate::embedding::{DEFAULT_EMBEDDER, check_length, reranker_model};
 use crate::index::Ranking;
 use crate::{Base, Knowledge, blocking, from_json};
 
@@ -28,6 +28,9 @@ const QUERY_BYTES: usize = 4000;
 
 /// Keywords weigh more, as the small local embedders are weaker than BM25 on specialised text.
 const DEFAULT_VECTOR_WEIGHT: f32 = 0.4;
+
+/// The default embedder was trained on sentences. It suits recall's messages, but is weak on chunks.
+const SENTENCE_MODELS_VECTOR_WEIGHT: f32 = 0.2;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -183,7 +186,7 @@ impl Knowledge {
         Ok(fuse(
             keywords,
             vectors,
-            options.vector_weight.unwrap_or(DEFAULT_VECTOR_WEIGHT),
+            options.vector_weight.unwrap_or_else(|| usual_vector_weight(&collection)),
             candidates,
         ))
     }
@@ -246,6 +249,13 @@ impl Knowledge {
             })
         });
         Ok(found.collect())
+    }
+}
+
+fn usual_vector_weight(collection: &Collection) -> f32 {
+    match collection.embedder.strip_prefix("local:") {
+        Some(DEFAULT_EMBEDDER) if collection.name != RECALL => SENTENCE_MODELS_VECTOR_WEIGHT,
+        _ => DEFAULT_VECTOR_WEIGHT,
     }
 }
 
