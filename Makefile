@@ -49,7 +49,8 @@ bench: test-targets
 fuzz:
 	tests/fuzz/run
 
-schemathesis: build
+schemathesis: component-target
+	cargo build --locked
 	tests/schemathesis/run
 
 # Search and recall quality on both databases. It fetches two models and embeds for a long time.

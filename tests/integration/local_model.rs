@@ -135,13 +135,7 @@ async fn a_configured_model_is_all_the_network_that_is_needed() {
 
 #[tokio::test]
 async fn a_real_model_is_fetched_answers_and_then_serves_from_its_folder() {
-    let mut setup = bare(TINY).env("HF_ENDPOINT", "");
-    for name in ["HF_ENDPOINT", "HTTPS_PROXY", "https_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"] {
-        if let Ok(value) = std::env::var(name) {
-            setup = setup.env(name, &value);
-        }
-    }
-    let app = setup.start().await;
+    let app = bare(TINY).real_hub().start().await;
     let asking = |text: &str| json!([{"role": "user", "content": text}]);
     let question = json!({"messages": asking("What is the capital of France?"), "max_tokens": 24});
     let answer = app.post("/v1/chat/completions", question).await;

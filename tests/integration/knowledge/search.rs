@@ -66,7 +66,7 @@ async fn a_refused_passage_holds_up_no_other(setup: Setup) {
 
 #[tokio::test]
 async fn a_reranker_puts_the_answer_above_a_mere_match() {
-    let server = Setup::sqlite().start("").await;
+    let server = Setup::sqlite().real_hub().start("").await;
     let reranker = "local:cross-encoder/ms-marco-MiniLM-L6-v2";
     server.set_base("notes", json!({"embedder": "none", "reranker": reranker})).await;
     let echo = "How many people live in Berlin is a question that many people ask in quizzes.";

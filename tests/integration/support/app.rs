@@ -183,6 +183,13 @@ impl Builder {
         self
     }
 
+    /// Fetches local models from where this machine does, not from the stand-in.
+    pub fn real_hub(self) -> Self {
+        let names = ["HF_ENDPOINT", "HTTPS_PROXY", "https_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"];
+        let set = names.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
+        set.fold(self.env("HF_ENDPOINT", ""), |builder, (name, value)| builder.env(name, &value))
+    }
+
     /// Keeps it on SQLite when the suite runs on a cluster, for a test of what only one machine does.
     pub fn alone(self) -> Self {
         self.env("DATABASE_URL", "")

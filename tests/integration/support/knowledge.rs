@@ -62,6 +62,10 @@ impl Setup {
         })
     }
 
+    pub fn real_hub(self) -> Self {
+        Self { builder: self.builder.real_hub(), ..self }
+    }
+
     /// `settings` are lines of `pooka.toml` with dotted keys.
     pub async fn start(self, settings: &str) -> Server {
         let embedder = Upstream::start();
