@@ -459,6 +459,22 @@ async fn an_idle_socket_is_pinged_and_does_not_keep_the_server_from_stopping() {
 }
 
 #[tokio::test]
+async fn revoking_a_key_stops_its_sockets_answer() {
+    let app = App::builder().config("http.heartbeat_seconds = 0.05").start().await;
+    app.model.then(Script::stream().text("One").hold(&Gate::default()));
+    let (admin, ada) = (app.key("admin").await, app.key("user --user ada").await);
+    let mut socket = Socket::open(&ada, "s").await;
+    socket.send(message("hi", "agent")).await;
+    socket.until("assistant_chunk").await;
+
+    let id = column(&admin.get("/v1/keys").await.ok()["keys"], "id").remove(1);
+    admin.delete(&format!("/v1/keys/{id}")).await.ok();
+    assert_eq!(fields(&socket.until("error").await, "error", "code"), ["invalid_key"]);
+    assert!(socket.packet().await.is_none_or(|packet| packet.is_close()));
+    eventually("the model is let go", async || app.model.open_replies() == 0).await;
+}
+
+#[tokio::test]
 async fn a_session_is_its_users_own_while_their_key_lasts() {
     let app = App::start().await;
     app.model.always(|_| say("Hello."));

@@ -1,9 +1,10 @@
 //! The loop, and a run's event stream.
 
 use reqwest::Method;
+use sqlx::{Connection, Executor, SqliteConnection};
 
 use crate::support::app::Answer;
-use crate::support::events::Events;
+use crate::support::events::{Events, Transcript};
 use crate::support::*;
 
 #[tokio::test]
@@ -208,21 +209,38 @@ async fn a_run_that_nobody_listens_to_is_cancelled_unless_it_is_in_the_backgroun
     );
 }
 
-#[tokio::test]
-async fn a_client_that_stops_reading_a_long_reply_can_still_read_all_of_it() {
-    let app =
-        App::builder().config("transport.reply_mib = 32\nmemory.titles = false").start().await;
-    // More than the sockets hold, so most is read back from the store after the pause.
+/// Has a client pause over a reply that is more than the sockets hold. Gives that and what it read.
+async fn read_after_a_pause(app: &App) -> (String, Transcript) {
     let pieces: Vec<_> = (0..1500).map(|number| format!("{number:08000}")).collect();
     app.model.then(pieces.iter().fold(Script::stream(), |it, piece| it.text(piece)).finish("stop"));
-
     let events = app.open_run(json!({"message": "hi", "memory": false})).await;
     eventually("the run ends", async || {
         app.get("/v1/runs?status=running").await.ok()["runs"] == json!([])
     })
     .await;
     tokio::time::sleep(std::time::Duration::from_secs(1)).await;
-    assert!(events.finish().await.answer() == pieces.concat());
+    (pieces.concat(), events.finish().await)
+}
+
+const LONG_REPLIES: &str = "transport.reply_mib = 32\nmemory.titles = false";
+
+#[tokio::test]
+async fn a_client_that_stops_reading_a_long_reply_can_still_read_all_of_it() {
+    let app = App::builder().config(LONG_REPLIES).start().await;
+    let (reply, read) = read_after_a_pause(&app).await;
+    assert!(read.answer() == reply);
+}
+
+#[tokio::test]
+async fn a_client_that_stops_reading_still_learns_that_its_run_was_interrupted() {
+    let app = App::builder().alone().config(LONG_REPLIES).start().await;
+    let url = format!("sqlite://{}", app.path("state/pooka.db").display());
+    let mut database = SqliteConnection::connect(&url).await.unwrap();
+    let refuse = "CREATE TRIGGER refuse BEFORE UPDATE ON runs WHEN NEW.status = 'completed'
+        BEGIN SELECT RAISE(ABORT, 'refused'); END";
+    database.execute(refuse).await.unwrap();
+
+    assert_eq!(read_after_a_pause(&app).await.1.ending(), "interrupted");
 }
 
 #[tokio::test]

@@ -18,7 +18,9 @@ impl ArgumentCheck {
     pub fn new(schema: &Value) -> Result<Self, String> {
         let inlined = inline(schema, schema, 0, &mut { MAX_INLINED_NODES });
         let options = jsonschema::options().with_pattern_options(PatternOptions::regex());
-        options.build(&inlined).map(Self).map_err(|error| shorten(&error.to_string(), 300).into())
+        // Each pattern can take milliseconds to compile.
+        let built = pooka_sandbox::aside(|| options.build(&inlined));
+        built.map(Self).map_err(|error| shorten(&error.to_string(), 300).into())
     }
 
     pub fn check(&self, arguments: &Value) -> Result<(), String> {

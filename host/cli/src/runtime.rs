@@ -3,9 +3,10 @@
 //! Relaying a token is little work. Most of its cost is in waking a thread whose caches have gone
 //! cold, so both choices here are about waking less often.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use pooka_catalog::Catalog;
 use pooka_models::Models;
 use pooka_store::Store;
 use tokio::runtime::{Builder, Runtime};
@@ -38,10 +39,12 @@ pub fn build() -> std::io::Result<Runtime> {
         .build()
 }
 
-/// Has many streams' tokens handled in batches, as a network card's packets are. Not while a query is
-/// under way, or each statement of a transaction would wait too.
-pub fn gather_tokens(models: std::sync::Arc<Models>, store: Store) {
+/// Has many streams' tokens handled in batches, as a network card's packets are. Not while a query or
+/// a tool call is under way, or each of its statements and file reads would wait too.
+pub fn gather_tokens(models: Arc<Models>, catalog: Arc<Catalog>, store: Store) {
     let _ = SHOULD_GATHER.set(Box::new(move || {
-        models.flowing_replies() >= GATHER_FROM_STREAMS && !store.is_in_use()
+        models.flowing_replies() >= GATHER_FROM_STREAMS
+            && !store.is_in_use()
+            && !catalog.sandbox.is_running_a_tool()
     }));
 }

@@ -75,7 +75,7 @@ impl Meter {
 }
 
 /// Hands this thread's other tasks to another thread for the time of `work`.
-fn aside<T>(work: impl FnOnce() -> T) -> T {
+pub fn aside<T>(work: impl FnOnce() -> T) -> T {
     match Handle::current().runtime_flavor() {
         RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
         _ => work(),

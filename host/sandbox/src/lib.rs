@@ -34,6 +34,7 @@ pub use capabilities::log::{LogLevel, LogLine};
 pub use capabilities::{Access, GrantPlace};
 pub use code::Code;
 pub use compile::{WORKER_COMMAND, run_worker};
+pub use cpu::aside;
 pub use fault::Fault;
 pub use limits::{Capacity, Limits};
 pub use native::provider::{
@@ -119,6 +120,10 @@ impl Sandbox {
     pub async fn forget(&self, digest: &Digest) {
         self.unload(digest);
         self.compiler.forget(digest).await;
+    }
+
+    pub fn is_running_a_tool(&self) -> bool {
+        self.permits.is_any_call_held()
     }
 
     /// Calls one tool in a fresh instance.

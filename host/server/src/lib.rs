@@ -3,6 +3,7 @@
 pub mod access;
 mod compat;
 mod error;
+mod events;
 mod extract;
 mod mcp;
 mod native;

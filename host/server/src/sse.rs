@@ -35,12 +35,13 @@ pub fn response(app: &App, frames: impl Stream<Item = Vec<u8>> + Send + 'static)
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let frame = tokio::select! {
+                // So that a reader who is always behind has its key checked too.
                 biased;
+                _ = heartbeat.tick() => None,
                 frame = frames.next() => match frame {
                     Some(frame) => Some(frame),
                     None => break,
                 },
-                _ = heartbeat.tick() => None,
             };
             if let Some(frame) = frame {
                 yield Ok(Bytes::from(frame));

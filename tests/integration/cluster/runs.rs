@@ -100,6 +100,27 @@ async fn a_call_that_a_crash_cut_is_not_repeated_and_a_node_that_wakes_cannot_wr
 }
 
 #[tokio::test]
+async fn an_openai_client_gets_an_error_in_place_of_an_answer_that_begins_again() {
+    let Some(Pair { a, b, model }) = Pair::start("").await else { return };
+    let gate = Gate::default();
+    model.then(Script::stream().text("It is ").hold(&gate).then(say("41."))).then(say("It is 42."));
+    let messages = json!([{"role": "user", "content": "go"}]);
+    let request = json!({"model": "agent:assistant", "messages": messages});
+    let take_over = async {
+        gate.reached_by(1).await;
+        let id = column(&b.get("/v1/runs").await.ok()["runs"], "run_id").remove(0);
+        let mut events = b.follow(&id, 0).await;
+        events.until("text").await;
+        a.signal(Signal::STOP);
+        events.finish().await;
+        gate.open();
+        a.signal(Signal::CONT);
+    };
+    let (answer, ()) = tokio::join!(a.post("/v1/chat/completions", request), take_over);
+    assert_eq!(answer.body["error"]["code"], "interrupted", "{answer:?}");
+}
+
+#[tokio::test]
 async fn sigterm_hands_a_plan_and_its_task_over_between_steps() {
     let Some(Pair { a, b, model }) = Pair::start("").await else { return };
     let gate = Gate::default();

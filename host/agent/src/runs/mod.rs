@@ -286,7 +286,10 @@ impl Runs {
             runs.unregister(&run);
             live.idle.cancel();
             if live.log.has_ended() {
-                tokio::spawn(live.log.shed_while_unread(runs.store.clone(), run));
+                // An interrupted run's last events are only in memory.
+                if flow.is_some() {
+                    tokio::spawn(live.log.shed_while_unread(runs.store.clone(), run));
+                }
             } else {
                 let mirror = runs.clone().mirror(run, live.log);
                 // A drain waits for followers of a run that is going on, but not of one that waits.

@@ -87,7 +87,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         Err(problem) => tracing::warn!("{problem}"),
     }
 
-    runtime::gather_tokens(models.clone(), store.clone());
+    runtime::gather_tokens(models.clone(), catalog.clone(), store.clone());
     let server = Arc::new(Server {
         catalog: catalog.clone(),
         models: models.clone(),

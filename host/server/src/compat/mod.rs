@@ -1,7 +1,6 @@
 //! The wire formats of the three systems that Pooka replaces. Each only translates.
 
 mod ai_chat;
-mod events;
 mod fairy;
 mod game_master;
 mod takeover;

@@ -21,6 +21,7 @@ use super::response::Writer;
 use super::{AGENT_PREFIX, error_body, read};
 use crate::access::Caller;
 use crate::error::ApiResult;
+use crate::events::Events;
 use crate::{App, sse};
 
 /// Deltas that are ready together go out in one write, up to about this size.
@@ -123,14 +124,14 @@ async fn from_agent(
         options: asked.take_options()?,
         ..NewRun::default()
     };
-    let Started { mut events, cancel, .. } = app.runs.start(user, new, 0).await?;
-    let cancel_on_leaving = cancel.drop_guard();
+    let Started { events, cancel, .. } = app.runs.start(user, new, 0).await?;
+    let (mut events, cancel_on_leaving) = (Events::of(events), cancel.drop_guard());
     Ok(Box::pin(async_stream::try_stream! {
         let _held = cancel_on_leaving;
         // What the model says before and after a tool call would otherwise run together.
         let (mut has_spoken, mut needs_break) = (false, false);
         while let Some(batch) = events.next().await {
-            for (_, event) in batch {
+            for event in batch {
                 match event {
                     Event::Text { text } => {
                         has_spoken = true;

@@ -2,14 +2,15 @@
 
 use axum::Json;
 use axum::extract::{Request, State};
+use axum::response::{IntoResponse, Response};
 use base64::prelude::*;
 use pooka_catalog::models::Purpose;
 use pooka_core::model::{Embedder, Model, Options};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::read;
 use super::request::invalid;
+use super::{aside_if_large, read};
 use crate::App;
 use crate::access::Caller;
 use crate::error::ApiResult;
@@ -41,7 +42,7 @@ enum Format {
 }
 
 #[derive(Serialize)]
-pub struct Embeddings {
+struct Embeddings {
     object: &'static str,
     data: Vec<Embedding>,
     model: String,
@@ -68,7 +69,7 @@ pub async fn create_embeddings(
     State(app): State<App>,
     caller: Caller,
     request: Request,
-) -> ApiResult<Json<Embeddings>> {
+) -> ApiResult<Response> {
     let asked: Asked = read(&app, request).await?;
     let view = app.catalog.view(&caller.acting_for(asked.user_id.as_ref())?).await?;
     app.runs.check_rate(&view.user).await?;
@@ -86,6 +87,7 @@ pub async fn create_embeddings(
     }
     pooka_models::check_request_options(&asked.options)?;
     let (vectors, usage) = model.embed(&inputs, &asked.options).await?;
+    let bytes = vectors.iter().map(|vector| size_of_val(&vector[..])).sum();
     let data = vectors.into_iter().enumerate().map(|(index, vector)| {
         let embedding = match asked.encoding_format {
             Some(Format::Base64) => Vector::Base64(
@@ -97,5 +99,8 @@ pub async fn create_embeddings(
         Embedding { object: "embedding", index, embedding }
     });
     let usage = json!({"prompt_tokens": usage.input_tokens, "total_tokens": usage.input_tokens});
-    Ok(Json(Embeddings { object: "list", data: data.collect(), model: model.name().into(), usage }))
+    Ok(aside_if_large(bytes, || {
+        let (data, model) = (data.collect(), model.name().into());
+        Json(Embeddings { object: "list", data, model, usage }).into_response()
+    }))
 }

@@ -64,7 +64,13 @@ fn error_body(problem: &Problem) -> Value {
 
 async fn read<T: DeserializeOwned>(app: &App, request: Request) -> Result<T> {
     let mib = app.catalog.config().http.gateway_body_mib.get();
-    parse_json(&body(request, mib.into(), "http.gateway_body_mib").await?)
+    let bytes = body(request, mib.into(), "http.gateway_body_mib").await?;
+    aside_if_large(bytes.len(), || parse_json(&bytes))
+}
+
+/// Reading or writing megabytes of JSON would hold up the streams on this thread.
+fn aside_if_large<T>(bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes > 1 << 20 { tokio::task::block_in_place(work) } else { work() }
 }
 
 /// List the models and agents that the caller can name

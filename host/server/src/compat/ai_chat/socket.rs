@@ -23,9 +23,9 @@ use super::frames::{Frame, Outbox};
 use super::translate::Translator;
 use crate::App;
 use crate::access::{self, Caller};
-use crate::compat::events::Events;
 use crate::compat::takeover;
 use crate::error::ApiResult;
+use crate::events::Events;
 use crate::extract::Path;
 
 /// A frame can be refused only once it has been read. One this many times the limit is not read,
@@ -93,12 +93,26 @@ impl Session {
                     None => false,
                 },
                 () = self.follow_answer(), if self.answer.is_some() => true,
-                _ = heartbeat.tick() => socket.send(Packet::Ping(Default::default())).await.is_ok(),
+                _ = heartbeat.tick() => {
+                    self.is_still_admitted().await
+                        && socket.send(Packet::Ping(Default::default())).await.is_ok()
+                }
             };
             is_open &= send(&mut socket, self.outbox.take()).await.is_ok();
         }
         drop(self);
         let _ = socket.close().await;
+    }
+
+    async fn is_still_admitted(&mut self) -> bool {
+        match access::readmit(&self.app, &self.caller).await {
+            Err(problem) if problem.status == 401 => {
+                self.stop_answer().await;
+                self.outbox.error(&problem);
+                false
+            }
+            _ => true,
+        }
     }
 
     /// False when the socket is to be closed.

@@ -5,7 +5,7 @@ use pooka_agent::Started;
 use pooka_core::event::Event;
 use pooka_core::{Problem, Result};
 
-use crate::compat::events::Events;
+use crate::events::Events;
 use crate::{App, sse};
 
 pub const DONE: &str = "[DONE]";

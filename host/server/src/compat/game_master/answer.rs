@@ -5,7 +5,7 @@ use pooka_core::event::{Event, RunStatus};
 use pooka_core::{Problem, Result};
 use tokio_util::sync::DropGuard;
 
-use crate::compat::events::Events;
+use crate::events::Events;
 
 /// Dropping it cancels the run.
 pub struct Answer {
