@@ -5,7 +5,6 @@ mod commands;
 mod connections;
 mod data;
 mod node;
-mod runtime;
 mod terminal;
 
 use std::process::ExitCode;
@@ -112,7 +111,11 @@ fn run(command: Command) -> anyhow::Result<()> {
         None
     };
 
-    let runtime = runtime::build()?;
+    // One core is left for the database, local models and long plugin calls, which have threads of
+    // their own.
+    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get() - 1).max(1);
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     let result = runtime.block_on(async {
         match command {
             Command::Serve(arguments) => commands::serve::run(arguments).await,

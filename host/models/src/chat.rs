@@ -4,7 +4,6 @@
 //! unseen. After it, a failure is the stream's error: a cut reply is never a short answer.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use futures::stream::BoxStream;
 use pooka_catalog::models::Route;
@@ -44,7 +43,7 @@ impl Model for Routed {
                 };
                 // Boxed, so that an open stream does not carry the space this took.
                 match Box::pin(opening).await {
-                    Ok(reader) => break Counted::new(reader, &routed.models.flowing),
+                    Ok(reader) => break Counted(reader),
                     Err(setback) => attempts.failed(setback).await?,
                 }
             };
@@ -63,18 +62,10 @@ impl Model for Routed {
 }
 
 /// Counts tokens when it is dropped, since a reply that is cut or cancelled has cost some too.
-struct Counted<'a>(ReplyReader<'a>, &'a AtomicUsize);
-
-impl<'a> Counted<'a> {
-    fn new(reader: ReplyReader<'a>, flowing: &'a AtomicUsize) -> Self {
-        flowing.fetch_add(1, Ordering::Relaxed);
-        Self(reader, flowing)
-    }
-}
+struct Counted<'a>(ReplyReader<'a>);
 
 impl Drop for Counted<'_> {
     fn drop(&mut self) {
-        self.1.fetch_sub(1, Ordering::Relaxed);
         let entry = &self.0.route.entry;
         metrics::count_tokens(&entry.owner, &entry.name, self.0.exchange.usage);
     }

@@ -12,7 +12,6 @@ mod usage;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use pooka_catalog::models::{Purpose, Route, Trust};
@@ -32,7 +31,6 @@ pub struct Models {
     /// Each has its own connection pool, so a connection checked under one rule never serves another.
     clients: tokio::sync::RwLock<HashMap<(Trust, Duration), reqwest::Client>>,
     usage: usage::Recorder,
-    flowing: AtomicUsize,
 }
 
 /// A model and its fallbacks, as one user's view resolved them.
@@ -54,13 +52,7 @@ impl Routed {
 impl Models {
     pub fn new(catalog: Arc<Catalog>, library: Arc<Library>) -> Arc<Self> {
         let usage = usage::Recorder::start(catalog.store.clone());
-        Arc::new(Self {
-            catalog,
-            library,
-            clients: Default::default(),
-            usage,
-            flowing: AtomicUsize::new(0),
-        })
+        Arc::new(Self { catalog, library, clients: Default::default(), usage })
     }
 
     /// The named model, or the default for the purpose.
@@ -75,11 +67,6 @@ impl Models {
             user: view.user.clone(),
             routes: view.routes(name, purpose)?.into(),
         })
-    }
-
-    /// Replies that have begun and not ended.
-    pub fn flowing_replies(&self) -> usize {
-        self.flowing.load(Ordering::Relaxed)
     }
 
     /// Writes the usage counted so far.

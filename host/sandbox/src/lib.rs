@@ -122,10 +122,6 @@ impl Sandbox {
         self.compiler.forget(digest).await;
     }
 
-    pub fn is_running_a_tool(&self) -> bool {
-        self.permits.is_any_call_held()
-    }
-
     /// Calls one tool in a fresh instance.
     pub async fn call_tool(
         &self,

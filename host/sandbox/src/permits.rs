@@ -15,7 +15,6 @@ use crate::{Capacity, Fault};
 pub struct Permits {
     streams: FairPermits,
     calls: FairPermits,
-    most_calls: usize,
 }
 
 impl Permits {
@@ -26,12 +25,7 @@ impl Permits {
             // One user may be a whole service, but always leaves some for the others.
             streams: FairPermits::new(streams, (streams * 9 / 10).max(1)),
             calls: FairPermits::new(calls.into(), per_user.into()),
-            most_calls: calls.into(),
         }
-    }
-
-    pub fn is_any_call_held(&self) -> bool {
-        self.calls.all.available_permits() < self.most_calls
     }
 
     pub async fn stream(&self, user: &Owner, wait: Seconds) -> Result<FairPermit, Fault> {

@@ -112,11 +112,6 @@ impl Store {
         &self.secret_key
     }
 
-    /// Whether a query or a transaction is under way.
-    pub fn is_in_use(&self) -> bool {
-        [&self.writer, &self.reader].iter().any(|pool| pool.size() as usize > pool.num_idle())
-    }
-
     pub async fn close(&self) {
         self.reader.close().await;
         self.writer.close().await;

@@ -25,7 +25,6 @@ use tokio_util::sync::CancellationToken;
 use crate::connections;
 use crate::data::DataOption;
 use crate::node::Node;
-use crate::runtime;
 
 /// Thousands of clients may reconnect at once after a restart.
 const BACKLOG: u32 = 4096;
@@ -87,7 +86,6 @@ pub async fn run(arguments: Arguments) -> Result<()> {
         Err(problem) => tracing::warn!("{problem}"),
     }
 
-    runtime::gather_tokens(models.clone(), catalog.clone(), store.clone());
     let server = Arc::new(Server {
         catalog: catalog.clone(),
         models: models.clone(),
