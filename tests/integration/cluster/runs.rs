@@ -112,7 +112,7 @@ async fn an_openai_client_gets_an_error_in_place_of_an_answer_that_begins_again(
         let mut events = b.follow(&id, 0).await;
         events.until("text").await;
         a.signal(Signal::STOP);
-        events.finish().await;
+        assert_eq!(events.rest().await.names().last(), Some(&"run_finished"));
         gate.open();
         a.signal(Signal::CONT);
     };

@@ -270,6 +270,9 @@ impl Runs {
                 .await;
             let ended = ended.and_then(Result::ok);
             let failure = ended.as_ref().and_then(|ended| ended.as_ref().err()).cloned();
+            if let Some(problem) = &failure {
+                tracing::warn!(run = run.id, code = &*problem.code, "the run could not go on");
+            }
             let flow = ended.and_then(Result::ok);
             if flow.is_some() {
                 stretch.end(turn.run.status, turn.run.outcome.error.as_ref().map(|it| &*it.code));

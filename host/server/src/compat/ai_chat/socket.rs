@@ -15,7 +15,7 @@ use pooka_core::event::Event;
 use pooka_core::ids::check_id;
 use pooka_core::message::{Message, Role};
 use pooka_core::{Owner, Problem, Result};
-use tokio::time::{Instant, MissedTickBehavior, interval_at};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, timeout};
 use tokio_util::sync::DropGuard;
 
 use super::commands::{Command, UserMessage};
@@ -34,6 +34,8 @@ const READ_OVER_LIMIT: usize = 4;
 
 /// Clients send little, and the usual 128 KiB would add up over thousands of idle pages.
 const READ_BUFFER_BYTES: usize = 8 << 10;
+
+const CLOSING: Duration = Duration::from_secs(5);
 
 struct Session {
     app: App,
@@ -101,7 +103,12 @@ impl Session {
             is_open &= send(&mut socket, self.outbox.take()).await.is_ok();
         }
         drop(self);
-        let _ = socket.close().await;
+        // Leaving before the client has closed too would reset the connection, and lose it the last frames.
+        let closing = async {
+            let _ = socket.close().await;
+            while let Some(Ok(_)) = socket.recv().await {}
+        };
+        let _ = timeout(CLOSING, closing).await;
     }
 
     async fn is_still_admitted(&mut self) -> bool {
