@@ -39,7 +39,8 @@ impl ThinkSplitter {
         }
         self.held.push_str(&piece);
         let mut split = Split::default();
-        if self.place == Place::Start {
+        // A blank piece decides nothing, and a long run of them would be read again each time.
+        if self.place == Place::Start && !piece.trim().is_empty() {
             self.leave_start();
         }
         if self.place == Place::Thought {
