@@ -7,7 +7,7 @@
 #![no_main]
 
 #[allow(dead_code, unused_imports, reason = "the server uses more of it")]
-#[path = "../../../../host/catalog/src/pack/mod.rs"]
+#[path = "../../../host/catalog/src/pack/mod.rs"]
 mod pack;
 
 use bytes::Bytes;

@@ -6,7 +6,7 @@
 #![no_main]
 
 #[allow(dead_code, reason = "the sandbox uses more of it")]
-#[path = "../../../../host/sandbox/src/extism/kernel.rs"]
+#[path = "../../../host/sandbox/src/extism/kernel.rs"]
 mod kernel;
 
 use std::collections::BTreeMap;
