@@ -99,6 +99,24 @@ fn every_link_leads_somewhere_and_the_readme_lists_every_page() {
     }
 }
 
+/// `cargo install --git` searches every workspace, and wants a name if two packages have binaries.
+#[tokio::test]
+async fn the_install_command_finds_one_package_with_binaries() {
+    let mut found = Vec::new();
+    for workspace in [".", "tests/fuzz"] {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["metadata", "--no-deps", "--format-version=1"]);
+        let output = cargo.current_dir(guests::repository().join(workspace)).output().await;
+        let metadata: Value = serde_json::from_str(&succeeded(output.unwrap())).unwrap();
+        for package in metadata["packages"].as_array().unwrap() {
+            if package["targets"].as_array().unwrap().iter().any(|it| it["kind"][0] == "bin") {
+                found.push(package["name"].clone());
+            }
+        }
+    }
+    assert_eq!(found, ["pooka"]);
+}
+
 /// Makes the files that the examples name.
 async fn lay_out_files(app: &App) -> PathBuf {
     let skill = skill_file("release-notes", "Group the changes.");
