@@ -1,6 +1,7 @@
 //! Keyword, vector and hybrid search.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use pooka_core::citation::Found;
 use pooka_core::{Problem, Result};
@@ -164,25 +165,25 @@ impl Knowledge {
             }
         };
         let most_bytes = (self.catalog.config().knowledge.cache_mib.get() as usize) << 20;
-        let index = self.indexes.get(&self.store, &collection, most_bytes).await?;
-        let (in_sql, in_memory) =
-            if self.store.searches_vectors() { (vector, None) } else { (None, vector) };
-        let query = query.to_owned();
-        let searching = blocking(move || {
-            let keywords = if mode == SearchMode::Vector {
-                Vec::new()
-            } else {
-                index.by_keywords(&query, candidates)
-            };
-            (
-                keywords,
-                in_memory.map(|vector| index.by_vector(&vector, candidates)).unwrap_or_default(),
-            )
-        });
-        let (keywords, mut vectors) = searching.await?;
-        if let Some(vector) = in_sql {
-            vectors = self.store.nearest(&collection, &vector, candidates).await?;
-        }
+        let index = Arc::new(self.indexes.get(&self.store, &collection, most_bytes).await?);
+        let (words, query) = (index.clone(), query.to_owned());
+        let by_keywords = async {
+            match mode {
+                SearchMode::Vector => Ok(Vec::new()),
+                _ => blocking(move || words.by_keywords(&query, candidates)).await,
+            }
+        };
+        let by_vector = async {
+            match vector {
+                Some(vector) if self.store.searches_vectors() => {
+                    drop(index);
+                    Ok(self.store.nearest(&collection, &vector, candidates).await?)
+                }
+                Some(vector) => blocking(move || index.by_vector(&vector, candidates)).await,
+                None => Ok(Vec::new()),
+            }
+        };
+        let (keywords, vectors) = futures::try_join!(by_keywords, by_vector)?;
         Ok(fuse(
             keywords,
             vectors,

@@ -43,7 +43,7 @@ impl Keywords {
     }
 
     /// Each matching slot, with its share of the most that any passage could score.
-    pub fn scores(&self, query: &BTreeSet<Term>) -> Vec<(usize, f32)> {
+    pub fn scores(&self, query: &BTreeSet<Term>) -> impl Iterator<Item = (usize, f32)> + use<> {
         let average = (self.total_length / self.passages.max(1) as f64) as f32;
         let (base, per_term) =
             (SATURATION * (1.0 - LENGTH_PENALTY), SATURATION * LENGTH_PENALTY / average);
@@ -64,8 +64,7 @@ impl Keywords {
             .into_iter()
             .enumerate()
             .filter(|(_, score)| *score > 0.0)
-            .map(|(slot, score)| (slot, score / most))
-            .collect()
+            .map(move |(slot, score)| (slot, score / most))
     }
 
     pub fn bytes(&self) -> usize {
@@ -93,9 +92,9 @@ mod tests {
                 emptied.add(slot, &terms::encode(text));
                 if *is_kept { fresh.add(slot, &terms::encode(text)) } else { emptied.remove(slot) }
             }
-            let scores = emptied.scores(&terms::of_query(&query));
+            let scores: Vec<_> = emptied.scores(&terms::of_query(&query)).collect();
             prop_assert!(scores.iter().all(|(_, score)| *score < 1.0));
-            prop_assert_eq!(scores, fresh.scores(&terms::of_query(&query)));
+            prop_assert_eq!(scores, fresh.scores(&terms::of_query(&query)).collect::<Vec<_>>());
         }
     }
 }

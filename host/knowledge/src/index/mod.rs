@@ -100,19 +100,27 @@ impl Index {
         self.best(self.vectors.scores(query), limit)
     }
 
-    fn best(&self, mut scores: Vec<(usize, f32)>, limit: usize) -> Ranking {
+    fn best(&self, scores: impl Iterator<Item = (usize, f32)>, limit: usize) -> Ranking {
         let order = |left: &(usize, f32), right: &(usize, f32)| {
             right
                 .1
                 .total_cmp(&left.1)
                 .then_with(|| self.numbers[left.0].cmp(&self.numbers[right.0]))
         };
-        if scores.len() > limit {
-            scores.select_nth_unstable_by(limit, order);
-            scores.truncate(limit);
-        }
-        scores.sort_unstable_by(order);
-        scores.into_iter().map(|(slot, score)| (self.numbers[slot], score)).collect()
+        // The floor soon rises so far that nearly every score costs one comparison.
+        let (mut kept, mut floor) = (Vec::new(), f32::MIN);
+        scores.for_each(|scored| {
+            if scored.1 >= floor {
+                kept.push(scored);
+                if kept.len() > 2 * limit {
+                    floor = kept.select_nth_unstable_by(limit, order).1.1;
+                    kept.truncate(limit);
+                }
+            }
+        });
+        kept.sort_unstable_by(order);
+        kept.truncate(limit);
+        kept.into_iter().map(|(slot, score)| (self.numbers[slot], score)).collect()
     }
 
     async fn updated(mut self, store: &Store, collection: &Collection) -> Result<Self> {
@@ -208,4 +216,26 @@ fn pages(ranges: Vec<Range<i64>>) -> Vec<Range<i64>> {
         }
     }
     pages
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_best_are_those_of_a_full_sort(scores in proptest::collection::vec(-4..5_i8, 0..80), limit in 0..12_usize) {
+            // Ties go to the lowest number, which here is the last to be seen.
+            let index = Index { numbers: (0..scores.len() as i64).rev().collect(), ..Index::default() };
+            let scores = scores.into_iter().map(f32::from);
+            let mut sorted: Ranking = index.numbers.iter().copied().zip(scores.clone()).rev().collect();
+            sorted.sort_by(|left, right| right.1.total_cmp(&left.1));
+            sorted.truncate(limit);
+            prop_assert_eq!(index.best(scores.enumerate(), limit), sorted);
+        }
+    }
 }

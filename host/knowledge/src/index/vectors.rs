@@ -36,19 +36,22 @@ impl Vectors {
     }
 
     /// Each slot that has a vector, with its cosine similarity.
-    pub fn scores(&self, query: &[f32]) -> Vec<(usize, f32)> {
-        if query.len() != self.dimensions || query.is_empty() {
-            return Vec::new();
-        }
+    pub fn scores(&self, query: &[f32]) -> impl Iterator<Item = (usize, f32)> {
+        let fits = query.len() == self.dimensions && !query.is_empty();
+        let (products, unit) = if fits { self.products(query) } else { Default::default() };
+        let slots = products.into_iter().zip(&self.scales).enumerate();
+        slots
+            .filter(|(_, (_, scale))| **scale > 0.0)
+            .map(move |(slot, (product, scale))| (slot, product as f32 * scale * unit))
+    }
+
+    /// By slot, and what one unit of the query's values is worth.
+    fn products(&self, query: &[f32]) -> (Vec<i32>, f32) {
         // As fine as the sum allows without overflowing.
         let range = (i32::MAX as usize / i8::MAX as usize / self.dimensions).min(i16::MAX as usize);
         let unit = largest(query.iter().copied()) / range as f32;
         let query: Vec<_> = query.iter().map(|value| (value / unit) as i16).collect();
-        let products = dot_products(&self.values, &query).into_iter().zip(&self.scales).enumerate();
-        products
-            .filter(|(_, (_, scale))| **scale > 0.0)
-            .map(|(slot, (product, scale))| (slot, product as f32 * scale * unit))
-            .collect()
+        (dot_products(&self.values, &query), unit)
     }
 
     pub fn bytes(&self) -> usize {
@@ -105,7 +108,7 @@ mod tests {
                 vectors.set(slot, &vector.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>());
             }
             let exact: f32 = stored.iter().zip(&query).map(|(left, right)| left * right).sum();
-            let [(1, other), (3, same)] = vectors.scores(&query)[..] else { panic!("wrong slots") };
+            let [(1, other), (3, same)] = vectors.scores(&query).collect::<Vec<_>>()[..] else { panic!("wrong slots") };
             prop_assert!((other - exact).abs() < 0.005 && (same - 1.0).abs() < 0.005);
         }
     }
